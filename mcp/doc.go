@@ -1,0 +1,12 @@
+// Package mcp defines the data of the Model Context Protocol, for every
+// revision from 2024-11-05 to 2026-07-28.
+//
+// One set of types serves all revisions: a field that a revision lacks is
+// simply zero. Members that a type has no field for are kept in its Extra
+// field, so nothing is lost when a value is decoded and encoded again.
+// Arguments, schemas, structured content and the values of _meta stay raw JSON,
+// so large numbers and the order of keys arrive unchanged.
+//
+// The types work with encoding/json. Unlike that package, they match member
+// names by case, as the protocol does.
+package mcp
