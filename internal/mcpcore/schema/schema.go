@@ -18,6 +18,7 @@ const spareValidators = 4
 // A Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
 	source *source
+	rule   *rule
 
 	mu   sync.Mutex
 	idle []*validator
@@ -34,7 +35,7 @@ func Compile(raw []byte) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
-	s := &Schema{source: src}
+	s := &Schema{source: src, rule: rules{}.of(root)} // before newValidator rewires the graph
 	s.idle = append(s.idle, newValidator(root, nodes))
 	return s, nil
 }
@@ -47,6 +48,9 @@ func Compile(raw []byte) (*Schema, error) {
 // repeats a key must be valid on both readings.
 func (s *Schema) Validate(instance []byte) error {
 	instance = bytes.TrimSpace(instance)
+	if s.rule.check(instance) == valid {
+		return nil
+	}
 	return s.validateFully(instance)
 }
 
