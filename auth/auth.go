@@ -1,0 +1,219 @@
+// Package auth gets, keeps and presents the credentials of one user at one
+// HTTP server: OAuth with a person at a browser, OAuth client credentials, or a
+// static token.
+//
+// Give [Client.HTTPClient] to whatever talks to the server. Nothing happens
+// until the server refuses a request; then the Client discovers the
+// authorization server, refreshes or logs in, and sends the request again.
+//
+// A program on the user's machine sets [Options.Browser] to [Loopback]. A web
+// application leaves it unset, and answers [ErrLoginRequired] with
+// [Client.BeginLogin] and [Client.FinishLogin], which may run on different
+// replicas.
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/patchbay/patchbay/store"
+)
+
+const (
+	defaultTimeout      = 30 * time.Second
+	defaultLoginTimeout = 10 * time.Minute
+)
+
+// Options describes a user, a server and how this program identifies itself.
+// Only Resource is required.
+type Options struct {
+	// Resource is the server's URL. Credentials go to its origin and nowhere else.
+	Resource string
+	// User keeps the credentials of several people apart in one Store.
+	User string
+	// Store keeps the credentials. The default is memory private to this Client.
+	Store store.Store
+	// HTTPClient carries the requests to the server and all OAuth traffic.
+	// The default is [http.DefaultClient].
+	HTTPClient *http.Client
+
+	// Token is a static bearer token. With it no OAuth takes place.
+	Token string
+
+	// Browser takes a person through a login. Without it, a request that needs
+	// one fails with ErrLoginRequired.
+	Browser Browser
+	// RedirectURL is where the authorization server sends the person back: an
+	// HTTPS or loopback URL. BeginLogin needs it; Loopback can pick its own.
+	RedirectURL string
+	// Scopes are asked for besides those that the server demands, and in place
+	// of those that it merely lists as supported.
+	Scopes []string
+
+	// ClientID names a client registered beforehand. Without it the Client uses
+	// ClientMetadataURL where that is supported, and else registers itself.
+	ClientID string
+	// ClientSecret authenticates ClientID. It is never stored.
+	ClientSecret string
+	// PrivateKey authenticates ClientID or ClientMetadataURL with a signed JWT.
+	// It is an RSA, ECDSA or Ed25519 key; see ParsePrivateKey. It is never stored.
+	PrivateKey crypto.Signer
+	// KeyID is the "kid" of that JWT, if the authorization server wants one.
+	KeyID string
+	// ClientMetadataURL is the HTTPS address of your client ID metadata document.
+	ClientMetadataURL string
+	// ClientName is shown to the person when the Client registers itself.
+	ClientName string
+	// ClientCredentials makes the program act as itself, with no person and no
+	// browser. It needs ClientID, and ClientSecret or PrivateKey.
+	ClientCredentials bool
+	// Issuer is the only authorization server to deal with. Without it, ClientID
+	// is bound to the first one that accepts it for this Resource.
+	Issuer string
+
+	// AllowHTTP permits OAuth without TLS beyond loopback, for private networks.
+	AllowHTTP bool
+	// Timeout bounds each OAuth request.
+	Timeout time.Duration
+	// LoginTimeout bounds the time that a person has to log in.
+	LoginTimeout time.Duration
+	// Logger gets the failures that no caller sees. It never gets a secret.
+	Logger *slog.Logger
+}
+
+// A Client holds one user's credentials for one server. It is safe for
+// concurrent use and needs no closing. Clients that share a Store, in any
+// process, share logins and take turns to refresh.
+type Client struct {
+	opts     Options
+	resource *url.URL // with scheme and host in lower case
+	identity string   // a digest of who is talking to what, for store keys
+	base     *http.Client
+	oauth    *http.Client
+
+	cache    atomic.Pointer[snapshot]
+	renewals singleflight.Group
+
+	mu           sync.Mutex
+	flight       *flight   // the login in progress
+	failedLogin  error     // why the last login was of no use
+	quietUntil   time.Time // no request opens the browser before then
+	refreshAfter time.Time // no refresh ahead of a refusal before then
+}
+
+// New checks opts and returns a Client. It does no I/O.
+func New(opts Options) (*Client, error) {
+	resource, err := parseURL(opts.Resource)
+	if err != nil {
+		return nil, fmt.Errorf("auth: Resource: %w", err)
+	}
+	if err := opts.validate(); err != nil {
+		return nil, fmt.Errorf("auth: %w", err)
+	}
+	if opts.Store == nil {
+		opts.Store = store.NewMemory()
+	}
+	if opts.Logger == nil {
+		opts.Logger = slog.New(slog.DiscardHandler)
+	}
+	opts.Scopes = slices.Clone(opts.Scopes)
+	opts.ClientName = cmp.Or(opts.ClientName, "Patchbay")
+	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
+	opts.LoginTimeout = cmp.Or(opts.LoginTimeout, defaultLoginTimeout)
+
+	c := &Client{opts: opts, resource: resource, base: cmp.Or(opts.HTTPClient, http.DefaultClient)}
+	c.identity = digest(opts.User, canonical(resource), resource.RawQuery, opts.ClientID, fmt.Sprint(opts.ClientCredentials), opts.Token)
+	oauth := *c.base
+	oauth.CheckRedirect = c.checkRedirect
+	c.oauth = &oauth
+	return c, nil
+}
+
+func (o *Options) validate() error {
+	switch {
+	case o.Token != "" && (o.ClientID != "" || o.ClientCredentials):
+		return errors.New("a static Token excludes ClientID and ClientCredentials")
+	case !headerSafe(o.Token):
+		return errors.New("the Token has a space or a character that no header can carry")
+	case o.ClientSecret != "" && o.PrivateKey != nil:
+		return errors.New("ClientSecret and PrivateKey exclude each other")
+	case o.ClientSecret != "" && o.ClientID == "":
+		return errors.New("ClientSecret needs ClientID")
+	case o.PrivateKey != nil && o.ClientID == "" && o.ClientMetadataURL == "":
+		return errors.New("PrivateKey needs ClientID or ClientMetadataURL")
+	case o.ClientCredentials && (o.ClientID == "" || o.ClientSecret == "" && o.PrivateKey == nil):
+		return errors.New("ClientCredentials needs ClientID, and ClientSecret or PrivateKey")
+	case o.Timeout < 0 || o.LoginTimeout < 0:
+		return errors.New("a timeout is negative")
+	}
+	if o.PrivateKey != nil {
+		if _, err := signingMethod(o.PrivateKey, nil); err != nil {
+			return err
+		}
+	}
+	if o.ClientMetadataURL != "" {
+		u, err := parseURL(o.ClientMetadataURL)
+		if err != nil || u.Scheme != "https" || strings.Trim(u.Path, "/") == "" || u.User != nil || u.Fragment != "" {
+			return errors.New("ClientMetadataURL must be an HTTPS URL with a path, and no user or fragment")
+		}
+	}
+	if o.RedirectURL != "" {
+		return o.checkRedirectURL(o.RedirectURL)
+	}
+	return nil
+}
+
+// HTTPClient returns a client like [Options.HTTPClient] that adds the
+// credentials to requests for the server's origin. Requests for other origins,
+// and those that have an Authorization header, pass through untouched.
+func (c *Client) HTTPClient() *http.Client {
+	hc := *c.base
+	hc.Transport = &transport{c: c, next: cmp.Or(hc.Transport, http.DefaultTransport)}
+	return &hc
+}
+
+// Fingerprint identifies the credentials in use without revealing them, to keep
+// cached results apart. It changes with a login or logout, not with a refresh.
+// It does no I/O.
+func (c *Client) Fingerprint() string {
+	if g := c.cached(); g != nil {
+		return c.identity + g.ID
+	}
+	return c.identity
+}
+
+// Logout forgets the user's tokens, and asks the authorization server to revoke
+// them if it can. A failure to revoke is logged, not returned.
+func (c *Client) Logout(ctx context.Context) error {
+	g, err := c.load(ctx)
+	if err != nil || g == nil {
+		return err
+	}
+	for _, key := range []string{c.grantKey(g.Server.Issuer), c.key(kindCurrent), c.key(kindChallenge)} {
+		if err := c.opts.Store.Delete(ctx, key, store.DeleteOptions{}); err != nil {
+			return fmt.Errorf("auth: %w", err)
+		}
+	}
+	c.remember(nil)
+	if err := c.revoke(ctx, g); err != nil {
+		c.warn(ctx, "the tokens are forgotten but not revoked", err)
+	}
+	return nil
+}
+
+func (c *Client) warn(ctx context.Context, msg string, err error) {
+	c.opts.Logger.WarnContext(ctx, "auth: "+msg, "resource", canonical(c.resource), "error", err)
+}

@@ -1,0 +1,109 @@
+package auth
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+)
+
+// renewAhead is how long before it expires a token is renewed, unless that is
+// more than a quarter of its life.
+const renewAhead = 30 * time.Second
+
+// requestToken asks the token endpoint with form, and returns g with the tokens
+// that it got.
+func (c *Client) requestToken(ctx context.Context, g grant, form url.Values) (grant, error) {
+	ctx, cancel := within(ctx, c.opts.Timeout, "Timeout")
+	defer cancel()
+	form.Set("resource", g.Resource)
+	basic, err := c.authenticate(&g, form)
+	if err != nil {
+		return g, err
+	}
+	// This Config serves every grant type: it alone lets a refresh carry a
+	// resource and an assertion. The style is always set, since guessing it
+	// would send a single-use code or refresh token twice.
+	config := clientcredentials.Config{TokenURL: g.Server.TokenURL, EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams}
+	if basic != "" {
+		config.ClientID, config.ClientSecret, config.AuthStyle = g.Client.ID, basic, oauth2.AuthStyleInHeader
+	}
+	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, c.oauth))
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		// Not wrapped: it holds the whole reply.
+		err = newError(refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription, basic, form.Get("client_secret"),
+			form.Get("client_assertion"), form.Get("refresh_token"), form.Get("code"), form.Get("code_verifier"))
+		if refusal.ErrorCode == "invalid_client" || refusal.Response.StatusCode == http.StatusUnauthorized {
+			c.forgetRegistration(ctx, &g)
+		}
+	}
+	switch {
+	case err != nil:
+		return g, fmt.Errorf("token request: %w", err)
+	case strings.EqualFold(token.TokenType, "DPoP"):
+		return g, errors.New("the authorization server issued a DPoP token, which is not supported")
+	case !headerSafe(token.AccessToken):
+		return g, errors.New("the authorization server issued a token that no header can carry")
+	}
+	g.AccessToken, g.RefreshToken, g.RenewAt = token.AccessToken, token.RefreshToken, time.Time{}
+	if life := time.Until(token.Expiry); life > 0 {
+		g.RenewAt = token.Expiry.Add(-min(renewAhead, life/4))
+	}
+	return g, nil
+}
+
+// authenticate adds the client's proof to form, or returns the secret if that
+// belongs in a Basic header.
+func (c *Client) authenticate(g *grant, form url.Values) (basic string, err error) {
+	method, secret := c.credentials(g)
+	switch method {
+	case methodBasic:
+		return secret, nil
+	case methodPost:
+		form.Set("client_secret", secret)
+	case methodJWT:
+		assertion, err := c.assertion(g)
+		if err != nil {
+			return "", fmt.Errorf("signing the client assertion: %w", err)
+		}
+		form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
+		form.Set("client_assertion", assertion)
+	case methodNone:
+	default:
+		return "", fmt.Errorf("the client authentication method %q is not supported", shorten(method))
+	}
+	form.Set("client_id", g.Client.ID)
+	return "", nil
+}
+
+// revoke follows RFC 7009, by which revoking the refresh token ends the grant.
+func (c *Client) revoke(ctx context.Context, g *grant) error {
+	if g.Server.RevokeURL == "" {
+		return nil
+	}
+	form := url.Values{"token": {g.AccessToken}, "token_type_hint": {"access_token"}}
+	if g.RefreshToken != "" {
+		form = url.Values{"token": {g.RefreshToken}, "token_type_hint": {"refresh_token"}}
+	}
+	basic, err := c.authenticate(g, form)
+	if err != nil {
+		return err
+	}
+	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	if basic != "" {
+		pair := url.QueryEscape(g.Client.ID) + ":" + url.QueryEscape(basic)
+		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(pair)))
+	}
+	status, _, err := c.fetch(ctx, http.MethodPost, g.Server.RevokeURL, header, strings.NewReader(form.Encode()))
+	if err == nil && status/100 != 2 {
+		return &Error{Status: status}
+	}
+	return err
+}

@@ -1,0 +1,184 @@
+package auth
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// maxAttempts is how often one request is sent, however its refusals differ.
+const maxAttempts = 5
+
+// transport adds credentials to requests, and answers challenges.
+type transport struct {
+	c    *Client
+	next http.RoundTripper
+}
+
+// CloseIdleConnections lets the method of that name on http.Client reach next.
+func (t *transport) CloseIdleConnections() {
+	(&http.Client{Transport: t.next}).CloseIdleConnections()
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	c, ctx := t.c, req.Context()
+	if req.Header.Get("Authorization") != "" || !c.owns(req) {
+		return t.next.RoundTrip(req)
+	}
+	if c.opts.Token != "" {
+		return t.next.RoundTrip(withToken(req, c.opts.Token))
+	}
+	req, err := replayable(req)
+	if err != nil {
+		return nil, err
+	}
+	r := recovery{c: c, attended: attended(req)}
+	g := c.fresh(ctx)
+	for attempt := 1; ; attempt++ {
+		resp, err := t.next.RoundTrip(withToken(req, g.token()))
+		if err != nil {
+			return nil, err
+		}
+		ch := challengeOf(resp)
+		if ch == nil || attempt == maxAttempts {
+			return resp, nil
+		}
+		// The refusal is kept for when nothing can be done about it, but its
+		// connection must not be held while a person logs in.
+		resp.Body = buffered(resp)
+		if g, err = r.next(ctx, g, ch); err != nil {
+			return nil, fmt.Errorf("auth: %w", err)
+		}
+		if g == nil {
+			return resp, nil
+		}
+		if req.GetBody != nil {
+			req = req.WithContext(ctx)
+			if req.Body, err = req.GetBody(); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// owns reports whether req goes to the server's origin, and has never left it.
+func (c *Client) owns(req *http.Request) bool {
+	for {
+		if (req.URL.Scheme != c.resource.Scheme || req.URL.Host != c.resource.Host) && origin(req.URL) != origin(c.resource) {
+			return false
+		}
+		if req.Response == nil || req.Response.Request == nil {
+			return true
+		}
+		req = req.Response.Request
+	}
+}
+
+// attended tells the requests that someone waits for from a connection's
+// housekeeping, which must not open a browser out of the blue.
+func attended(req *http.Request) bool {
+	if req.Method == http.MethodGet { // only HTTP+SSE opens with one
+		return req.Header.Get("Mcp-Protocol-Version") == "" && req.Header.Get("Mcp-Session-Id") == ""
+	}
+	return req.Method != http.MethodDelete && req.Header.Get("Mcp-Method") != "subscriptions/listen"
+}
+
+func withToken(req *http.Request, token string) *http.Request {
+	if token == "" {
+		return req
+	}
+	out := req.WithContext(req.Context())
+	if out.Header = req.Header.Clone(); out.Header == nil {
+		out.Header = http.Header{}
+	}
+	out.Header.Set("Authorization", "Bearer "+token)
+	return out
+}
+
+// replayable returns req with a body that can be sent again.
+func replayable(req *http.Request) (*http.Request, error) {
+	if req.Body == nil || req.Body == http.NoBody || req.GetBody != nil {
+		return req, nil
+	}
+	defer req.Body.Close()
+	data, err := io.ReadAll(req.Body)
+	if err != nil {
+		return nil, err
+	}
+	out := req.WithContext(req.Context())
+	out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
+	out.Body, _ = out.GetBody()
+	return out, nil
+}
+
+// buffered closes resp's body and returns a copy, or nothing if it is long or
+// of unknown length, and so might never end.
+func buffered(resp *http.Response) io.ReadCloser {
+	defer resp.Body.Close()
+	var data []byte
+	if resp.ContentLength > 0 && resp.ContentLength <= maxDocument {
+		data, _ = io.ReadAll(resp.Body)
+	}
+	resp.ContentLength = int64(len(data))
+	resp.Header.Del("Content-Length")
+	return io.NopCloser(bytes.NewReader(data))
+}
+
+// A recovery is what has been tried for one request.
+type recovery struct {
+	c                 *Client
+	attended          bool
+	renewed, loggedIn bool
+}
+
+// next returns the grant to try after the server refused used with ch, or nil
+// if the refusal stands.
+func (r *recovery) next(ctx context.Context, used *grant, ch *challenge) (*grant, error) {
+	c := r.c
+	stored, err := c.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if stored != nil && stored.AccessToken != used.token() && !stored.due() {
+		return stored, nil
+	}
+	stepUp := ch.StepUp && stored != nil
+	if stepUp {
+		if len(ch.Scopes) == 0 {
+			found, err := c.discover(ctx, ch, stored)
+			if err != nil {
+				return nil, err
+			}
+			ch.Scopes = c.scopesFor(found, ch, stored)
+		}
+		if containsAll(stored.Scopes, ch.Scopes) {
+			return nil, nil // asked for already, and not granted
+		}
+	}
+	switch {
+	case c.opts.ClientCredentials && r.renewed && !stepUp:
+		return nil, nil
+	case r.loggedIn && !stepUp:
+		return nil, c.loginWasUseless()
+	case c.opts.ClientCredentials || c.renewable(stored) && !r.renewed && !stepUp:
+		r.renewed = true
+		if g, err := c.renew(ctx, used, ch); g != nil || err != nil || c.opts.ClientCredentials {
+			return g, err
+		}
+	}
+	if c.opts.Browser != nil && r.attended {
+		r.loggedIn = true
+		return c.awaitLogin(ctx, stored, ch)
+	}
+	// The login that follows, in whichever process, must know what to ask for.
+	if _, err := replace(ctx, c.opts.Store, c.key(kindChallenge), ch, challengeTTL); err != nil {
+		c.warn(ctx, "cannot store the server's challenge", err)
+	}
+	if stepUp {
+		return nil, fmt.Errorf("%w for the scopes %q", ErrLoginRequired, shorten(strings.Join(ch.Scopes, " ")))
+	}
+	return nil, ErrLoginRequired
+}
