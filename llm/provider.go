@@ -32,7 +32,7 @@ type Request struct {
 
 // A Tool is a function that the model may call.
 type Tool struct {
-	Name        string          `json:"name"` // within [A-Za-z0-9_-]{1,64}
+	Name        string          `json:"name"` // best within [A-Za-z0-9_-]{1,64}, which every service takes
 	Description string          `json:"description,omitempty"`
 	InputSchema json.RawMessage `json:"inputSchema,omitempty"` // as its author wrote it; providers repair a copy
 }
