@@ -6,16 +6,18 @@ import (
 	"math"
 	"slices"
 	"strings"
-
-	"github.com/kljensen/snowball/english"
 )
 
 // Ranking is BM25F: a term's counts in the fields of a document are weighted,
 // corrected for length and summed, and the sum saturates.
 const (
-	saturation = 1.2  // k1, at its customary value
-	lengthBias = 0.75 // b, likewise
+	saturation = 2.0  // k1
+	lengthBias = 0.75 // b
 )
+
+// foreignBoost makes up for a description that cannot match, because it is in
+// another script than the query: such a document competes on its name alone.
+const foreignBoost = 1.5
 
 // maxFieldBytes is how much of a field or a query is read.
 const maxFieldBytes = 16 << 10
@@ -26,13 +28,16 @@ type field struct {
 	keepCommon bool
 }
 
-const fieldCount = 5
+const (
+	descriptionField = 3
+	fieldCount       = 5
+)
 
 func (d Document) fields() [fieldCount]field {
 	return [...]field{
-		{d.Name, 3, true},
+		{d.Name, 4, true},
 		{d.Title, 2, false},
-		{d.Group, 2, false},
+		{d.Group, 1, false},
 		{d.Description, 1, false},
 		{d.Detail, 0.3, false},
 	}
@@ -43,6 +48,7 @@ func (d Document) fields() [fieldCount]field {
 // fields of a [Document]. It never changes, and is safe for concurrent use.
 type Index struct {
 	ids      []string
+	latin    []bool // whether each description is
 	postings map[string][]posting
 	names    map[string][]int32 // documents by their lower-case Name
 }
@@ -69,6 +75,7 @@ func New(docs []Document) *Index {
 			total[j] += float64(len(terms[i][j]))
 			filled[j] += float64(min(len(terms[i][j]), 1))
 		}
+		x.latin = append(x.latin, mostlyLatin(terms[i][descriptionField]))
 	}
 	counts := map[string]float64{}
 	for i, d := range docs {
@@ -104,9 +111,16 @@ func (x *Index) Search(ctx context.Context, query string, limit int) ([]Hit, err
 	}
 	query = head(query)
 	scores := make([]float32, len(x.ids))
-	for _, term := range x.queryTerms(query) {
+	queryWords := words(query)
+	for _, term := range x.queryTerms(queryWords) {
 		for _, p := range x.postings[term.text] {
 			scores[p.doc] += term.weight * p.score
+		}
+	}
+	latin := mostlyLatin(queryWords)
+	for doc := range scores {
+		if x.latin[doc] != latin {
+			scores[doc] *= foreignBoost
 		}
 	}
 	if named := x.names[strings.ToLower(strings.TrimSpace(query))]; len(named) > 0 {
@@ -123,48 +137,6 @@ func (x *Index) Search(ctx context.Context, query string, limit int) ([]Hit, err
 		hits = append(hits, Hit{ID: x.ids[p.doc], Score: float64(p.score)})
 	}
 	return hits, nil
-}
-
-type queryTerm struct {
-	text   string
-	weight float32
-}
-
-// queryTerms weights the terms of a query. Repeating one stresses it, with the
-// same diminishing returns as in a document.
-func (x *Index) queryTerms(query string) []queryTerm {
-	const commonWordCount = 0.1 // enough to break a tie
-	var terms []queryTerm
-	position := map[string]int{}
-	a := newAnalyzer()
-	add := func(word string, count float32) {
-		stem := a.stem(word)
-		if _, known := x.postings[stem]; !known {
-			return
-		}
-		if _, seen := position[stem]; !seen {
-			position[stem] = len(terms)
-			terms = append(terms, queryTerm{text: stem})
-		}
-		terms[position[stem]].weight += count
-	}
-	previous := ""
-	for _, word := range words(query) {
-		if english.IsStopWord(word) {
-			add(word, commonWordCount)
-			previous = ""
-			continue
-		}
-		add(word, 1)
-		if previous != "" && word[0] <= 'z' {
-			add(previous+word, 1) // "file system" finds "filesystem"
-		}
-		previous = word
-	}
-	for i, term := range terms {
-		terms[i].weight = term.weight * (saturation + 1) / (term.weight + saturation)
-	}
-	return terms
 }
 
 // best returns the limit highest positive scores, in order.

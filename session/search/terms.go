@@ -135,3 +135,14 @@ func startsPart(run []rune, i int) bool {
 	plural := len(after) > 0 && after[0] == 's' && (len(after) == 1 || !unicode.IsLower(after[1]))
 	return len(after) > 0 && unicode.IsLower(after[0]) && !plural
 }
+
+// mostlyLatin reports whether at least half of the words are in the Latin script.
+func mostlyLatin(words []string) bool {
+	latin := 0
+	for _, word := range words {
+		if word[0] <= unicode.MaxASCII {
+			latin++
+		}
+	}
+	return 2*latin >= len(words)
+}
