@@ -139,7 +139,8 @@ func (p *Provider) Generate(ctx context.Context, req *llm.Request, onDelta func(
 // attempt sends req once, and collects what comes back in out.
 func (p *Provider) attempt(ctx context.Context, req *llm.Request, q quirks, out *answer) (*llm.Response, error) {
 	api := ChatCompletions
-	if q.has(useResponses) && (p.opts.API == Responses || !hasAudio(req.Messages)) {
+	fitsChatOnly := hasAudio(req.Messages) || req.MaxTokens > 0 && req.MaxTokens < minOutputTokens && len(req.Tools) == 0
+	if q.has(useResponses) && (p.opts.API == Responses || !fitsChatOnly) {
 		api = Responses
 	}
 	c := &call{Provider: p, req: req, quirks: q, api: api, out: out}

@@ -12,6 +12,9 @@ import (
 	"github.com/patchbay/patchbay/llm"
 )
 
+// minOutputTokens is the lowest limit that the Responses API takes.
+const minOutputTokens = 16
+
 // responses sends the request to the Responses API and reads the answer. Nothing
 // is stored at the service: the conversation carries the reasoning, encrypted.
 func (c *call) responses(x *exchange) error {
@@ -20,7 +23,7 @@ func (c *call) responses(x *exchange) error {
 	}
 	req := goopenai.CreateResponseRequest{Model: c.opts.Model, Instructions: c.req.System, Input: c.responsesInput(), Store: new(false)}
 	if c.req.MaxTokens > 0 {
-		req.MaxOutputTokens = max(c.req.MaxTokens, 16) // the least that the API takes
+		req.MaxOutputTokens = max(c.req.MaxTokens, minOutputTokens)
 	}
 	if !c.quirks.has(noEncryptedReasoning) {
 		req.Include = []goopenai.ResponseInclude{goopenai.ResponseIncludeReasoningEncryptedContent}
