@@ -1,0 +1,194 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"reflect"
+
+	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/session"
+)
+
+// A Server defines one MCP server. It needs a Name, and exactly one of Command,
+// URL and InProcess.
+type Server struct {
+	// Name qualifies the server's tools. It is any text without a colon.
+	Name string
+
+	// Command is a program to run, which speaks on its standard streams.
+	Command string
+	Args    []string
+	// Env is added to a safe base of variables, or with InheritEnv to all of the
+	// host's, its API keys included.
+	Env        map[string]string
+	InheritEnv bool
+	Dir        string
+
+	// URL is the address of a server that speaks HTTP.
+	URL string
+	// Transport says which HTTP transport. The default detects it.
+	Transport client.Transport
+	// Header is sent with every request to the server.
+	Header map[string]string
+	// Auth says how to get a token. The zero Auth does OAuth if the server asks.
+	Auth Auth
+	// HTTPClient replaces the Host's for this server.
+	HTTPClient *http.Client
+
+	// InProcess is a server in this program, such as a *server.Server.
+	InProcess client.StreamServer
+
+	// Disabled leaves the server out of every Session.
+	Disabled bool
+	// Required makes [Host.Connect] fail if this server does.
+	Required bool
+	// Shared gives all Sessions one process or connection, under the Host's
+	// credentials. Otherwise each Session has its own. See [session.Shared].
+	Shared bool
+	// Trusted makes the server's read-only and idempotent hints count.
+	Trusted bool
+	// Policy applies to this server's tools, on top of the Host's.
+	Policy session.Policy
+	// Handlers replaces a Session's handlers for this server, field by field.
+	Handlers client.Handlers
+
+	// Protocol pins a revision. The default detects it.
+	Protocol string
+	// Limits bounds each connection. Its InFlight is the concurrency limit.
+	Limits client.Limits
+	// Rate bounds how fast each connection is sent tool calls.
+	Rate session.Rate
+	// Supervision says when the server is started, restarted and stopped.
+	Supervision session.Supervision
+
+	// Err, if set, is what is wrong with this definition. The server shows as
+	// failed with it, and the others are not affected.
+	Err error
+}
+
+// validate reports what is wrong with a definition that does not say so itself.
+func (s *Server) validate() error {
+	if err := (session.Server{Name: s.Name, Policy: s.Policy, Rate: s.Rate, Supervision: s.Supervision, Err: s.Err}).Validate(); err != nil || s.Err != nil {
+		return err
+	}
+	ways := 0
+	for _, set := range []bool{s.Command != "", s.URL != "", s.InProcess != nil} {
+		if set {
+			ways++
+		}
+	}
+	if ways != 1 {
+		return fmt.Errorf("server %q: it needs exactly one of a command, a URL and an in-process server", s.Name)
+	}
+	if s.URL != "" {
+		// The URL is not quoted: it may hold a secret.
+		if u, err := url.Parse(s.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return fmt.Errorf("server %q: its URL is not of the form http://host/… or https://host/…", s.Name)
+		}
+	}
+	return nil
+}
+
+// enabled validates definitions and returns those that are not disabled, with
+// the defaults of opts filled in.
+func enabled(servers []Server, opts *Options) ([]Server, error) {
+	var errs []error
+	var out []Server
+	seen := map[string]bool{}
+	for _, s := range servers {
+		if s.Disabled {
+			continue
+		}
+		if seen[s.Name] {
+			errs = append(errs, fmt.Errorf("server %q is defined twice", s.Name))
+		}
+		seen[s.Name] = true
+		s.Limits, s.Supervision = fill(s.Limits, opts.Limits), fill(s.Supervision, opts.Supervision)
+		errs = append(errs, s.validate())
+		out = append(out, s)
+	}
+	return out, errors.Join(errs...)
+}
+
+// fill returns a struct with its zero fields taken from defaults. Reflection
+// keeps it right as the structs of settings gain fields.
+func fill[T any](own, defaults T) T {
+	to, from := reflect.ValueOf(&own).Elem(), reflect.ValueOf(defaults)
+	for i := range to.NumField() {
+		if to.Field(i).IsZero() {
+			to.Field(i).Set(from.Field(i))
+		}
+	}
+	return own
+}
+
+// same reports whether two definitions differ in nothing but their handlers,
+// which cannot be compared.
+func same(a, b Server) bool {
+	// Live objects count by identity: looking inside would race with their use.
+	x, y := reflect.ValueOf(a.InProcess), reflect.ValueOf(b.InProcess)
+	if !x.Comparable() || !y.Comparable() || !x.Equal(y) || a.HTTPClient != b.HTTPClient || fmt.Sprint(a.Err) != fmt.Sprint(b.Err) {
+		return false
+	}
+	b.InProcess, b.HTTPClient, b.Err, b.Handlers = nil, nil, nil, client.Handlers{}
+	a.InProcess, a.HTTPClient, a.Err, a.Handlers = nil, nil, nil, client.Handlers{}
+	return reflect.DeepEqual(a, b)
+}
+
+// withCredentials returns the definition as one user connects with it.
+func (s Server) withCredentials(c Credentials) Server {
+	s.Auth.Token = cmp.Or(c.Token, s.Auth.Token)
+	if len(c.Env) > 0 {
+		env := map[string]string{}
+		maps.Copy(env, s.Env)
+		maps.Copy(env, c.Env)
+		s.Env = env
+	}
+	if c.Token != "" || len(c.Header) > 0 {
+		header := map[string]string{}
+		for name, value := range s.Header {
+			header[http.CanonicalHeaderKey(name)] = value
+		}
+		if c.Token != "" {
+			delete(header, "Authorization") // or the user would act as the host
+		}
+		for name, value := range c.Header {
+			header[http.CanonicalHeaderKey(name)] = value
+		}
+		s.Header = header
+	}
+	return s
+}
+
+// define turns a definition into one user's connection to it.
+func (h *Host) define(s Server, user *SessionOptions) session.Server {
+	s = s.withCredentials(user.Credentials[s.Name])
+	def := session.Server{
+		Name: s.Name, Required: s.Required, Trusted: s.Trusted, Policy: s.Policy, Handlers: s.Handlers,
+		Protocol: s.Protocol, Limits: s.Limits, Rate: s.Rate, Supervision: s.Supervision, Err: s.Err,
+		Endpoint: client.Endpoint{
+			Command: s.Command, Args: s.Args, Env: s.Env, InheritEnv: s.InheritEnv, Dir: s.Dir,
+			URL: s.URL, Transport: s.Transport, InProcess: s.InProcess,
+		},
+	}
+	if s.URL == "" || s.Err != nil {
+		return def
+	}
+	def.Endpoint.Header = http.Header{}
+	for name, value := range s.Header {
+		def.Endpoint.Header.Set(name, value)
+	}
+	browser := user.Browser
+	if browser == nil {
+		browser = h.opts.Browser
+	}
+	credentials, err := h.newAuth(s, user.User, browser)
+	if def.Err = err; err == nil {
+		def.Endpoint.HTTPClient, def.Credentials = credentials.HTTPClient(), credentials.Fingerprint
+	}
+	return def
+}

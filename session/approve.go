@@ -1,0 +1,59 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+)
+
+// An Approver decides on a call that needs approval, usually by asking a
+// person. No clock of the call runs meanwhile but that of ctx. An error refuses
+// the call too, and is passed on to the caller.
+type Approver func(ctx context.Context, call *Call) (approved bool, err error)
+
+type approvalKey struct{}
+
+type approval struct {
+	name string
+	used atomic.Bool
+}
+
+// Approved returns a context that carries the approval for one call of the
+// named tool, for a caller that has already asked. The Session's Approver is
+// then not asked again. It gets past no other rule.
+func Approved(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, approvalKey{}, &approval{name: name})
+}
+
+// Approver returns the Session's approver, or nil if it has none.
+func (s *Session) Approver() Approver { return s.opts.Approver }
+
+func (s *Session) approve(ctx context.Context, call *Call) (err error) {
+	// It is spent on use because the context also reaches the call's handlers,
+	// and whatever those call in turn.
+	if a, _ := ctx.Value(approvalKey{}).(*approval); a != nil &&
+		(a.name == call.Tool.QualifiedName || a.name == call.Tool.Alias) && !a.used.Swap(true) {
+		return nil
+	}
+	refusal := &PolicyError{Tool: call.Tool.QualifiedName, Rule: RuleApproval}
+	if s.opts.Approver == nil {
+		refusal.Err = errors.New("there is nobody to ask")
+		return refusal
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			refusal.Err = fmt.Errorf("the approver panicked: %v", p)
+			err = refusal
+		}
+	}()
+	approved, err := s.opts.Approver(ctx, call)
+	switch {
+	case ctx.Err() != nil:
+		return fmt.Errorf("waiting for approval of %q: %w", call.Tool.QualifiedName, ctx.Err())
+	case approved && err == nil:
+		return nil
+	}
+	refusal.Err = err
+	return refusal
+}

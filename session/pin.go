@@ -1,0 +1,163 @@
+package session
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/store"
+)
+
+const lockVersion = 1
+
+// A Lock pins the definitions of tools. It must not be changed once it is in a
+// [Policy].
+type Lock struct {
+	// Tools maps each qualified name to "sha256:" and the hash of the whole
+	// definition, whatever its key order and spacing.
+	Tools map[string]string
+}
+
+type lockFile struct {
+	Version int               `json:"version"`
+	Tools   map[string]string `json:"tools"`
+}
+
+// ReadLock reads a lock file. Its error matches [fs.ErrNotExist],
+// [store.ErrDamaged] or [store.ErrNewerFormat] where one of them applies.
+func ReadLock(path string) (*Lock, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("lock file: %w", err)
+	}
+	var file lockFile
+	if err = decodeVersioned(data, lockVersion, &file); err == nil && file.Tools == nil {
+		err = fmt.Errorf("%w: no tools", store.ErrDamaged)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("lock file %s: %w", path, err)
+	}
+	return &Lock{Tools: file.Tools}, nil
+}
+
+// WriteFile replaces the lock file at path, atomically. It refuses to replace a
+// file that [ReadLock] cannot read.
+func (l *Lock) WriteFile(path string) error {
+	if _, err := ReadLock(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	file := lockFile{Version: lockVersion, Tools: l.Tools}
+	if file.Tools == nil {
+		file.Tools = map[string]string{}
+	}
+	data, err := json.MarshalIndent(file, "", "  ") // sorted, a tool a line, for review in a diff
+	if err != nil {
+		return err
+	}
+	tmp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+	if err != nil {
+		return fmt.Errorf("lock file: %w", err)
+	}
+	defer os.Remove(tmp.Name())
+	_, err = tmp.Write(append(data, '\n'))
+	if err = errors.Join(err, tmp.Chmod(0o644), tmp.Sync(), tmp.Close()); err == nil {
+		err = os.Rename(tmp.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("lock file: %w", err)
+	}
+	return nil
+}
+
+// Drift is how the servers' tools differ from a Lock, whatever policy says of
+// them. Each list is sorted.
+type Drift struct {
+	Added, Removed, Changed []string // qualified names
+	// Unchecked names the servers whose tools are not known, since they could
+	// not be listed.
+	Unchecked []string
+}
+
+// Clean reports that every server was checked and nothing differs.
+func (d Drift) Clean() bool {
+	return len(d.Added)+len(d.Removed)+len(d.Changed)+len(d.Unchecked) == 0
+}
+
+// Pin returns a Lock of every tool in the catalogue, withheld ones too, and how
+// it differs from previous, which may be nil. A server that could not be listed
+// keeps its previous pins. It changes neither the Session nor any file, so it
+// also serves to check for drift.
+func (s *Session) Pin(previous *Lock) (*Lock, Drift) {
+	if previous == nil {
+		previous = &Lock{}
+	}
+	lock, drift := &Lock{Tools: map[string]string{}}, Drift{}
+	for _, m := range s.table.Load().members {
+		c := m.up.catalog.Load()
+		if !c.known {
+			drift.Unchecked = append(drift.Unchecked, m.up.def.Name)
+		}
+		for i := range c.entries {
+			name, hash := c.entries[i].tool.QualifiedName, c.entries[i].digest()
+			lock.Tools[name] = hash
+			if was, ok := previous.Tools[name]; !ok {
+				drift.Added = append(drift.Added, name)
+			} else if was != hash {
+				drift.Changed = append(drift.Changed, name)
+			}
+		}
+	}
+	for name, hash := range previous.Tools {
+		if server, _, _ := strings.Cut(name, ":"); slices.Contains(drift.Unchecked, server) {
+			lock.Tools[name] = hash
+		} else if _, ok := lock.Tools[name]; !ok {
+			drift.Removed = append(drift.Removed, name)
+		}
+	}
+	slices.Sort(drift.Removed)
+	slices.Sort(drift.Unchecked)
+	return lock, drift
+}
+
+func (e *entry) pinned(l *Lock) bool {
+	hash := e.digest()
+	return hash != "" && l.Tools[e.tool.QualifiedName] == hash
+}
+
+// digest returns the hash of the definition, or "" if it has none, which no pin
+// matches.
+func (e *entry) digest() string {
+	e.hashOnce.Do(func() {
+		data, err := codec.Marshal(e.tool.Tool)
+		if err != nil {
+			return
+		}
+		// Through a tree and back sorts the keys and unifies the escapes, while
+		// numbers keep their digits.
+		tree, err := decodeTree(data)
+		if err == nil {
+			data, err = json.Marshal(tree)
+		}
+		if err == nil {
+			sum := sha256.Sum256(data)
+			e.hash = "sha256:" + hex.EncodeToString(sum[:])
+		}
+	})
+	return e.hash
+}
+
+func decodeTree(data []byte) (tree any, err error) {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	err = dec.Decode(&tree)
+	return tree, err
+}

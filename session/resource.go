@@ -1,0 +1,148 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/yosida95/uritemplate/v3"
+
+	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// Errors of routing by something other than a server's name.
+var (
+	// ErrUnknownResource means that no server lists a URI or a template for it.
+	ErrUnknownResource = errors.New("no server has the resource")
+	// ErrUnknownPrompt means that a name is neither qualified nor a known alias.
+	ErrUnknownPrompt = errors.New("unknown prompt")
+	// ErrAmbiguous means that several servers have a URI, so one must be named.
+	ErrAmbiguous = errors.New("several servers have the resource")
+)
+
+// ReadResource reads a resource from a server. If server is empty, it is the one
+// that [Session.Locate] finds.
+func (s *Session) ReadResource(ctx context.Context, server, uri string, opts ...client.CallOption) (result *mcp.ReadResourceResult, err error) {
+	err = s.withResource(ctx, server, uri, func(ctx context.Context, l lease) (err error) {
+		result, err = l.client.ReadResource(ctx, uri, l.options(opts)...)
+		return err
+	})
+	return result, err
+}
+
+// GetPrompt fills in a prompt, given by qualified name or alias.
+func (s *Session) GetPrompt(ctx context.Context, name string, args map[string]string, opts ...client.CallOption) (result *mcp.GetPromptResult, err error) {
+	server, prompt, err := s.findPrompt(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	err = s.with(ctx, server, func(ctx context.Context, l lease) (err error) {
+		result, err = l.client.GetPrompt(ctx, prompt, args, l.options(opts)...)
+		return err
+	})
+	return result, err
+}
+
+// Complete asks a server for completions of an argument. If server is empty, it
+// follows from the reference: a prompt's qualified name or alias, or a URI.
+func (s *Session) Complete(ctx context.Context, server string, params mcp.CompleteParams, opts ...client.CallOption) (result *mcp.CompleteResult, err error) {
+	if server == "" && params.Ref.URI == "" {
+		if server, params.Ref.Name, err = s.findPrompt(ctx, params.Ref.Name); err != nil {
+			return nil, err
+		}
+	}
+	err = s.withResource(ctx, server, params.Ref.URI, func(ctx context.Context, l lease) (err error) {
+		result, err = l.client.Complete(ctx, params, l.options(opts)...)
+		return err
+	})
+	return result, err
+}
+
+func (s *Session) findPrompt(ctx context.Context, name string) (server, prompt string, err error) {
+	if server, prompt, ok := strings.Cut(name, ":"); ok {
+		return server, prompt, nil
+	}
+	prefix, _, _ := strings.Cut(name, aliasSeparator)
+	for _, m := range s.table.Load().byPrefix[prefix] {
+		server := m.up.def.Name
+		named := func(p mcp.Prompt) bool { return alias(server, p.Name, 0) == name }
+		prompts := promptListing.last(m.up)
+		if !slices.ContainsFunc(prompts, named) {
+			prompts = promptListing.of(ctx, m)
+		}
+		if i := slices.IndexFunc(prompts, named); i >= 0 {
+			return server, prompts[i].Name, nil
+		}
+	}
+	if err := s.usable(ctx); err != nil {
+		return "", "", err
+	}
+	return "", "", fmt.Errorf("%w %q: write it as server:prompt", ErrUnknownPrompt, name)
+}
+
+func (s *Session) withResource(ctx context.Context, server, uri string, do func(context.Context, lease) error) (err error) {
+	if server == "" {
+		if server, err = s.Locate(ctx, uri); err != nil {
+			return err
+		}
+	}
+	return s.with(ctx, server, do)
+}
+
+// Locate returns the server that lists uri, or else the one with a template
+// that matches it. Its error matches [ErrUnknownResource] or [ErrAmbiguous].
+func (s *Session) Locate(ctx context.Context, uri string) (server string, err error) {
+	members := s.table.Load().members
+	// An answer from the last lists holds only if every server has given one.
+	owners := ownersOf(members, uri)
+	if len(owners) != 1 || slices.ContainsFunc(members, (*member).unlisted) {
+		var group sync.WaitGroup
+		for _, m := range members {
+			group.Go(func() { resourceListing.of(ctx, m) })
+			group.Go(func() { templateListing.of(ctx, m) })
+		}
+		group.Wait()
+		owners = ownersOf(members, uri)
+	}
+	switch err := s.usable(ctx); {
+	case err != nil:
+		return "", err
+	case len(owners) == 0:
+		return "", fmt.Errorf("%w %q", ErrUnknownResource, uri)
+	case len(owners) > 1:
+		return "", fmt.Errorf("%w %q: name one of %q", ErrAmbiguous, uri, owners)
+	}
+	return owners[0], nil
+}
+
+func (m *member) unlisted() bool {
+	u := m.up
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return offersResources(u.info.Capabilities) && (u.lists.resources == nil || u.lists.templates == nil)
+}
+
+func ownersOf(members []*member, uri string) (owners []string) {
+	for _, m := range members {
+		if resourceListing.has(m.up, uri) || templateListing.has(m.up, uri) {
+			owners = append(owners, m.up.def.Name)
+		}
+	}
+	if len(owners) > 0 {
+		return owners
+	}
+	matches := func(t mcp.ResourceTemplate) bool {
+		template, err := uritemplate.New(t.URITemplate)
+		return err == nil && template.Match(uri) != nil
+	}
+	for _, m := range members {
+		if slices.ContainsFunc(templateListing.last(m.up), matches) {
+			owners = append(owners, m.up.def.Name)
+		}
+	}
+	return owners
+}

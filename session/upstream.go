@@ -1,0 +1,318 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/patchbay/patchbay/auth"
+	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// maxProblems is how many of a server's latest problems its status keeps.
+const maxProblems = 16
+
+// An upstream is one server through all of its connections: its state, its
+// catalogue, and what must be restored after a restart. It serves one member,
+// or many if it is shared. Only its supervisor (supervise.go) connects and
+// disconnects; everyone else waits for that here.
+type upstream struct {
+	def      Server
+	shared   bool
+	prefixes []string // of its aliases
+	host     mcp.Implementation
+	log      *slog.Logger
+	limiter  *rate.Limiter // nil without a rate limit
+	memory   memory
+	index    indexCache // for the Sessions that share it
+
+	live     atomic.Pointer[client.Client] // nil unless connected
+	catalog  atomic.Pointer[catalog]
+	answered atomic.Bool // this connection has answered a call
+	noticed  atomic.Bool // a change notice has come since the last listing began
+
+	stale    chan struct{}  // the tools need listing
+	demand   chan struct{}  // a caller is waiting for the server to be tried
+	listing  turn           // held while the tools are listed
+	missedAt time.Time      // of the last listing for an unknown tool; guarded by listing
+	settings turn           // held while subscriptions or the log level change
+	current  *client.Client // the latest to be given the settings; guarded by settings
+	logLevel mcp.LogLevel   // guarded by settings
+
+	ctx        context.Context // ends on close
+	cancel     context.CancelFunc
+	supervisor sync.WaitGroup
+
+	mu        sync.Mutex
+	state     State
+	err       error
+	stderr    []string
+	problems  []error
+	info      client.Info
+	restarts  int
+	wasReady  bool
+	failures  int           // of attempts to connect, ever
+	changed   chan struct{} // closed and replaced with each change of the above
+	running   bool          // there is a supervisor
+	wanted    bool          // something needs the server, so it cannot be lazy
+	interrupt func()        // ends the supervisor's current run of attempts
+	busy      int           // leases
+	lastUsed  time.Time
+	members   map[*member]struct{}
+	watchers  map[string]map[*member]struct{} // by subscribed URI
+	lists     lists
+}
+
+// A turn is a lock that can be waited for under a context.
+type turn chan struct{}
+
+func (t turn) take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) give() { <-t }
+
+func signal(ch chan struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
+// drain reports whether ch had been signalled or closed, without waiting.
+func drain(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}
+
+func newUpstream(def Server, opts *Options, shared bool) *upstream {
+	def.Supervision = def.Supervision.withDefaults()
+	u := &upstream{
+		def: def, shared: shared, prefixes: aliasPrefixes(def.Name), host: opts.Info, log: opts.Logger,
+		memory: newMemory(def, opts),
+		stale:  make(chan struct{}, 1), demand: make(chan struct{}, 1),
+		listing: make(turn, 1), settings: make(turn, 1),
+		state: Connecting, changed: make(chan struct{}), members: map[*member]struct{}{},
+	}
+	u.ctx, u.cancel = context.WithCancel(context.Background())
+	u.catalog.Store(&catalog{})
+	if def.Rate.PerSecond > 0 {
+		u.limiter = rate.NewLimiter(rate.Limit(def.Rate.PerSecond), max(def.Rate.Burst, 1))
+	}
+	if def.Err != nil {
+		u.state, u.err = Failed, def.Err
+	}
+	return u
+}
+
+func (u *upstream) remote() bool { return u.def.Endpoint.URL != "" }
+
+func (u *upstream) attach(m *member) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.members[m] = struct{}{}
+	m.session.notify(Event{Kind: StateChanged, Server: u.def.Name, State: u.state, Err: u.err})
+	if u.state == Connecting {
+		u.startLocked()
+	}
+}
+
+func (u *upstream) detach(m *member) {
+	u.mu.Lock()
+	delete(u.members, m)
+	u.mu.Unlock()
+	if u.shared {
+		u.unsubscribeAll(m)
+	}
+}
+
+func (u *upstream) startLocked() {
+	if !u.running {
+		u.running = true
+		u.supervisor.Go(u.supervise)
+	}
+}
+
+// restart drops the connection, if there is one, and connects again at once.
+func (u *upstream) restart() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.def.Err != nil || u.state == Stopped {
+		return
+	}
+	if u.interrupt != nil {
+		u.interrupt()
+	}
+	u.wakeLocked()
+}
+
+func (u *upstream) wakeLocked() {
+	u.wanted = true
+	u.live.Store(nil)
+	u.setLocked(Connecting, nil)
+	u.startLocked()
+}
+
+func (u *upstream) close() {
+	u.mu.Lock()
+	u.cancel()
+	u.live.Store(nil)
+	u.setLocked(Stopped, nil)
+	u.mu.Unlock()
+	u.supervisor.Wait()
+}
+
+func (u *upstream) setLocked(state State, err error) {
+	news := state != u.state || err != nil
+	u.state, u.err = state, err
+	if err == nil {
+		u.stderr = nil
+	}
+	close(u.changed)
+	u.changed = make(chan struct{})
+	if news {
+		u.publishLocked(Event{Kind: StateChanged, State: state, Err: err})
+	}
+}
+
+func (u *upstream) publishLocked(e Event) {
+	e.Server = u.def.Name
+	for m := range u.members {
+		if e.Kind != ResourceUpdated || !u.shared || u.watchesLocked(m, e.URI) {
+			m.session.notify(e)
+		}
+	}
+}
+
+// problem reports a fault that does not end the connection.
+func (u *upstream) problem(err error) {
+	u.log.Warn("server problem", "server", u.def.Name, "error", err)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, known := range u.problems {
+		if known.Error() == err.Error() {
+			return
+		}
+	}
+	u.problems = append(u.problems[max(0, len(u.problems)-maxProblems+1):], err)
+	u.publishLocked(Event{Kind: Problem, Err: err})
+}
+
+// waitLocked sleeps, without the lock, until the state changes.
+func (u *upstream) waitLocked(ctx context.Context) error {
+	changed, state := u.changed, u.state
+	u.mu.Unlock()
+	defer u.mu.Lock()
+	select {
+	case <-changed:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("server %q is still %s: %w", u.def.Name, state, ctx.Err())
+	}
+}
+
+// settle waits for the outcome of connecting, and returns why it failed.
+func (u *upstream) settle(ctx context.Context) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for u.state == Connecting {
+		if err := u.waitLocked(ctx); err != nil {
+			return err
+		}
+	}
+	if u.state == Ready || u.state == Idle {
+		return nil
+	}
+	return u.downLocked()
+}
+
+// acquire returns the live client, which is not stopped for idleness until
+// release. It wakes an idle server and waits through one attempt to connect,
+// so that a server which stays down fails its callers promptly.
+func (u *upstream) acquire(ctx context.Context) (*client.Client, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for failures := u.failures; ; {
+		if c := u.live.Load(); c != nil && !drain(c.Done()) {
+			u.busy++
+			return c, nil
+		}
+		switch {
+		case u.state == Idle:
+			u.wakeLocked()
+		case u.failures != failures, u.state == Stopped, u.state == Parked, !u.running:
+			return nil, u.downLocked()
+		case u.remote():
+			// Trying costs little, and the outage or the lack of a login may be over.
+			signal(u.demand)
+		case u.state == Failed, u.state == NeedsLogin:
+			return nil, u.downLocked()
+		}
+		if err := u.waitLocked(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (u *upstream) release() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.busy--
+	u.lastUsed = time.Now()
+}
+
+// observe keeps the state true to what requests on c find: credentials can
+// lapse, and be renewed elsewhere, while the connection lives.
+func (u *upstream) observe(c *client.Client, err error) {
+	if err == nil && u.answered.Load() || err != nil && !errors.Is(err, auth.ErrLoginRequired) {
+		return
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.live.Load() != c {
+		return
+	}
+	u.answered.Store(err == nil)
+	if err != nil {
+		u.setLocked(NeedsLogin, err)
+	} else if u.state == NeedsLogin {
+		u.setLocked(Ready, nil)
+	}
+}
+
+func (u *upstream) downLocked() error {
+	if u.state == Stopped {
+		return fmt.Errorf("server %q: %w", u.def.Name, client.ErrClosed)
+	}
+	return &downError{server: u.def.Name, state: u.state, cause: u.err}
+}
+
+// A downError says that a request was never sent because its server is down.
+type downError struct {
+	server string
+	state  State
+	cause  error
+}
+
+func (e *downError) Error() string {
+	return fmt.Sprintf("server %q is unavailable (%s): %v", e.server, e.state, e.cause)
+}
+
+func (e *downError) Is(target error) bool { return target == client.ErrDisconnected }
+func (e *downError) Unwrap() error        { return e.cause }
