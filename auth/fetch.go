@@ -36,7 +36,7 @@ func (c *Client) fetch(ctx context.Context, method, url string, header http.Head
 	defer resp.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(resp.Body, maxDocument+1))
 	if err == nil && len(data) > maxDocument {
-		err = &mcp.LimitError{Limit: "OAuth document bytes", Max: maxDocument}
+		err = &mcp.LimitError{Limit: "OAuth document size in bytes", Max: maxDocument}
 	}
 	return resp.StatusCode, data, err
 }

@@ -50,7 +50,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		// connection must not be held while a person logs in.
 		resp.Body = buffered(resp)
 		if g, err = r.next(ctx, g, ch); err != nil {
-			return nil, fmt.Errorf("auth: %w", err)
+			return nil, notRun{err}
 		}
 		if g == nil {
 			return resp, nil
@@ -63,6 +63,15 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 }
+
+// notRun is the failure of a request that the server has only ever refused.
+type notRun struct{ err error }
+
+func (e notRun) Error() string { return "auth: " + e.err.Error() }
+func (e notRun) Unwrap() error { return e.err }
+
+// NotRun tells the MCP transports that the request had no effect.
+func (notRun) NotRun() bool { return true }
 
 // owns reports whether req goes to the server's origin, and has never left it.
 func (c *Client) owns(req *http.Request) bool {
