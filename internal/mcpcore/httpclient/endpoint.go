@@ -67,6 +67,7 @@ type endpoint struct {
 	secrets secrets
 
 	pool     *http.Transport // set if it is ours to close
+	cookies  bool
 	brief    roundTrip
 	standing roundTrip // without the client's Timeout
 }
@@ -101,6 +102,7 @@ func newEndpoint(cfg Config) (*endpoint, error) {
 		e.pool = NewTransport()
 		client = &http.Client{Transport: e.pool}
 	}
+	e.cookies = client.Jar != nil
 	e.brief, e.standing = oneHop(*client, client.Timeout), oneHop(*client, 0)
 	return e, nil
 }

@@ -30,8 +30,8 @@ const (
 func (e *endpoint) do(ctx context.Context, send roundTrip, method string, u *url.URL, h http.Header, body []byte) (*http.Response, error) {
 	for hops := 0; ; hops++ {
 		req := http.Request{Method: method, URL: u, Host: e.host, Header: h, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-		if e.pool == nil {
-			req.Header = h.Clone() // a cookie jar or a careless RoundTripper adds to it
+		if e.cookies {
+			req.Header = h.Clone() // the jar adds to it
 		}
 		if body != nil {
 			// Only for this very type does net/http send head and body in one write.
