@@ -1,0 +1,84 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// Options configure a [Client]. The zero value works.
+type Options struct {
+	// Name is the host's name for the server, in errors, logs and [mcp.Origin].
+	Name string
+	// Info is what the server is told of the host.
+	Info mcp.Implementation
+
+	// Protocol, if set, is the revision to offer, in place of detecting the
+	// server's era. A server may still answer a handshake with an older one.
+	Protocol string
+	// ProtocolHint is the revision that the server spoke last time. It saves the
+	// probe, and the client still finds out if it no longer holds.
+	ProtocolHint string
+
+	// Handlers answer the server's requests for input, and decide which
+	// capabilities are advertised.
+	Handlers Handlers
+
+	// OnEvent is given one event at a time, in order. If it falls far behind,
+	// events are dropped and a Problem says so; changes to lists are never lost.
+	OnEvent func(Event)
+
+	// OnRequest answers requests outside the protocol, which servers can send up
+	// to 2025-11-25. The result must encode to a JSON object. An *mcp.Error goes
+	// to the server as it is; the text of any other error does not.
+	OnRequest func(ctx context.Context, method string, params json.RawMessage) (any, error)
+
+	// Credentials, if set, returns a fingerprint of the credentials now in use. A
+	// private result is served from the cache only under the same fingerprint.
+	Credentials func() string
+
+	Limits Limits
+	Logger *slog.Logger
+}
+
+// Limits bound what a server can cost. A zero field takes its default, which
+// docs/limits.md gives. Going over one gives an error with an *mcp.LimitError.
+type Limits struct {
+	MessageBytes int // of one message, sent or received
+	Depth        int // of JSON nesting
+	InFlight     int // calls at once; further ones wait their turn
+	Pages        int // in one listing
+	Rounds       int // of input in one call
+	CacheBytes   int // of cached results; negative turns the cache off
+
+	Start  time.Duration // for the server to start and answer
+	Probe  time.Duration // for an answer to server/discover, before initialize is sent too
+	Idle   time.Duration // for a call without progress
+	Call   time.Duration // for a call in all
+	Person time.Duration // for a handler's answer; the two clocks above stop meanwhile
+}
+
+func (l Limits) withDefaults() (Limits, error) {
+	if min(l.MessageBytes, l.Depth, l.InFlight, l.Pages, l.Rounds) < 0 || min(l.Start, l.Probe, l.Idle, l.Call, l.Person) < 0 {
+		return l, fmt.Errorf("a limit is negative: %+v", l)
+	}
+	return Limits{
+		MessageBytes: cmp.Or(l.MessageBytes, codec.DefaultMaxBytes),
+		Depth:        cmp.Or(l.Depth, codec.DefaultMaxDepth),
+		InFlight:     cmp.Or(l.InFlight, 1024),
+		Pages:        cmp.Or(l.Pages, 1000),
+		Rounds:       cmp.Or(l.Rounds, 16),
+		CacheBytes:   cmp.Or(l.CacheBytes, 16<<20),
+		Start:        cmp.Or(l.Start, 60*time.Second),
+		Probe:        cmp.Or(l.Probe, 2*time.Second),
+		Idle:         cmp.Or(l.Idle, 60*time.Second),
+		Call:         cmp.Or(l.Call, 10*time.Minute),
+		Person:       cmp.Or(l.Person, 10*time.Minute),
+	}, nil
+}

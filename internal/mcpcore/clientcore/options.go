@@ -1,0 +1,10 @@
+package clientcore
+
+// CallOptions is what the options of package client set. It lies here so that
+// package session can read them too.
+type CallOptions struct {
+	Request
+	Unchecked bool
+	Uncached  bool
+	Err       error // an option was given a bad value
+}

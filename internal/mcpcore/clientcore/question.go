@@ -1,0 +1,215 @@
+package clientcore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/mcpcore/transport"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+var (
+	errWithdrawn = errors.New("the server withdrew its request")
+	errAbandoned = errors.New("the call that led to this request has ended")
+)
+
+// question is a request from a server of the handshake era.
+type question struct {
+	cancel    context.CancelCauseFunc
+	suspects  int  // the calls in flight that may have led to it
+	abandoned bool // one that may have was given up
+}
+
+// mayAsk reports whether the server might ask for input during this call.
+func (k *call) mayAsk() bool {
+	switch k.Method {
+	case mcp.MethodInitialize, mcp.MethodDiscover, mcp.MethodPing, mcp.MethodListen, mcp.MethodSetLogLevel,
+		mcp.MethodListTools, mcp.MethodListResources, mcp.MethodListTemplates, mcp.MethodListPrompts,
+		mcp.MethodSubscribe, mcp.MethodUnsubscribe, mcp.MethodComplete:
+		return false
+	}
+	return true
+}
+
+// attribute finds whose a message from the server is, and the calls that may
+// have led to it. The Responder is nil if it could be any of several users'. It
+// needs Conn.mu.
+func (c *Conn) attribute(params []byte, via int64) (Responder, []*call) {
+	k := c.tasks[codec.Unquote(codec.Get(params, "_meta", mcp.MetaRelatedTask, "taskId"))]
+	if k == nil {
+		k = c.calls[via]
+	}
+	if k != nil {
+		return k.Responder, []*call{k}
+	}
+	// The wire does not tell. It is still certain enough if every call that the
+	// server may be working on, wanted or not, is the same user's.
+	maps.DeleteFunc(c.strays, func(_ Responder, until time.Time) bool { return time.Now().After(until) })
+	owners := slices.Collect(maps.Keys(c.strays))
+	var calls []*call
+	for id, k := range c.calls {
+		if id == k.token && k.id != 0 && k.mayAsk() && via == 0 {
+			calls, owners = append(calls, k), append(owners, k.Responder)
+		}
+	}
+	switch {
+	case calls == nil:
+		return c.cfg.Responder, nil
+	case len(slices.Compact(owners)) > 1:
+		return nil, nil
+	}
+	return owners[0], calls
+}
+
+// withdrawQuestions notes that the host gave up a call that the server may still
+// be working on. It needs Conn.mu.
+func (k *call) withdrawQuestions() {
+	for _, q := range k.questions {
+		q.abandoned = true
+	}
+	c, now := k.conn, time.Now()
+	if !k.era.revision().Stateless {
+		maps.DeleteFunc(c.strays, func(_ Responder, until time.Time) bool { return now.After(until) })
+		c.strays[k.Responder] = now.Add(min(c.cfg.Limits.Idle, forever))
+	}
+}
+
+// leaveQuestions withdraws each question that no call waits on any more, if it
+// may have been for one that was given up. It needs Conn.mu.
+func (k *call) leaveQuestions() {
+	for _, q := range k.questions {
+		if q.suspects--; q.suspects == 0 && q.abandoned {
+			q.cancel(errAbandoned)
+		}
+	}
+}
+
+func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
+	rev := c.Revision()
+	id, ask := bytes.Clone(env.ID), Question{Method: string(env.Method), Params: bytes.Clone(env.Params), Revision: rev}
+	c.mu.Lock()
+	if rev.Stateless || c.questions[string(id)] != nil || len(c.questions) >= c.cfg.Limits.InFlight {
+		c.mu.Unlock()
+		c.cfg.Logger.Warn("ignored a request that the server may not send now", "method", ask.Method)
+		return
+	}
+	responder, calls := c.attribute(ask.Params, via)
+	base := context.Background()
+	ask.Origin.Server = c.cfg.Name
+	if len(calls) == 1 && calls[0].mayAsk() {
+		base, ask.Origin = context.WithoutCancel(calls[0].ctx), calls[0].origin(false)
+	}
+	ctx, cancel := context.WithCancelCause(base)
+	q := &question{cancel: cancel}
+	c.questions[string(id)] = q
+	var resumes []func()
+	if ask.Method == mcp.MethodElicit || ask.Method == mcp.MethodCreateMessage {
+		for _, k := range calls {
+			q.suspects++
+			k.questions = append(k.questions, q)
+			resumes = append(resumes, k.hold())
+		}
+	}
+	c.mu.Unlock()
+
+	replies.expect()
+	c.Go(func() {
+		defer context.AfterFunc(c.life, func() { cancel(c.Err()) })()
+		reply := c.reply(ctx, id, responder, &ask)
+		for _, resume := range resumes {
+			resume()
+		}
+		if replies != nil {
+			replies.add(reply)
+		} else {
+			c.respond(reply)
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		cancel(nil)
+		delete(c.questions, string(id))
+	})
+}
+
+// reply returns the response to a question, or nil if it needs none.
+func (c *Conn) reply(ctx context.Context, id []byte, responder Responder, ask *Question) []byte {
+	limit := c.cfg.Limits.Person
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, &TimeoutError{"waiting for a person", limit})
+	defer cancel()
+	result, err := c.answer(ctx, responder, ask)
+	switch {
+	case errors.Is(context.Cause(ctx), errWithdrawn):
+		return nil
+	case ctx.Err() != nil && ask.Method == mcp.MethodElicit:
+		result, err = Object("action", string(mcp.ElicitCancel)), nil
+	}
+	if err == nil {
+		return append(codec.AppendRaw(codec.AppendResponse(nil, id), result), '}')
+	}
+	e, ok := errors.AsType[*mcp.Error](err)
+	if !ok {
+		// The host's own errors may tell of things that are not the server's to know.
+		c.cfg.Logger.Warn("could not answer the server", "method", ask.Method, "error", err)
+		e = mcp.Errorf(mcp.CodeInternalError, "the host could not answer %s", ask.Method)
+	}
+	return codec.AppendError(nil, id, e)
+}
+
+// respond sends a response, if there is one, as soon as there is room.
+func (c *Conn) respond(data []byte) {
+	if data == nil || !c.awaitDial() || c.awaitRoom(c.life) != nil {
+		return
+	}
+	if err := c.wire.Send(c.life, &transport.Message{Data: data, Revision: c.Revision()}); err != nil {
+		c.cfg.Logger.Debug("could not send a response", "error", err)
+	}
+}
+
+// receiveCancel handles a server that withdraws its own request or, where it has
+// none, ends one of the client's subscriptions.
+func (c *Conn) receiveCancel(id []byte) {
+	c.mu.Lock()
+	q, k := c.questions[string(id)], c.calls[codec.Int(id)]
+	listening := k != nil && k.Method == mcp.MethodListen
+	c.mu.Unlock()
+	if q != nil {
+		q.cancel(errWithdrawn)
+	} else if listening {
+		c.settle(codec.Int(id), nil, nil, true)
+	}
+}
+
+// batch gathers the responses to a batch of requests.
+type batch struct {
+	conn *Conn
+
+	mu   sync.Mutex
+	open int // responses still to come, and one for the reader
+	data []byte
+}
+
+func (b *batch) expect() {
+	if b != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.open++
+	}
+}
+
+func (b *batch) add(response []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if response != nil {
+		b.data = append(append(b.data, ','), response...)
+	}
+	if b.open--; b.open == 0 && b.data != nil {
+		b.data[0] = '['
+		b.conn.Go(func() { b.conn.respond(append(b.data, ']')) })
+	}
+}

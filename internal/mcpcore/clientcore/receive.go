@@ -1,0 +1,216 @@
+package clientcore
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// maxNotes bounds the progress and log messages that wait for one call's
+// callbacks. Beyond it the newest replaces the one before.
+const maxNotes = 256
+
+// receiver is the Conn as its transport sees it.
+type receiver struct{ *Conn }
+
+func (r receiver) Receive(data []byte, owned bool, via int64) (settled bool) {
+	if !codec.IsArray(data) {
+		r.receive(data, owned, via, nil)
+	} else if err := codec.Valid(data, r.cfg.Limits.Depth); err != nil {
+		r.unreadable(data, via, err)
+	} else {
+		replies := &batch{conn: r.Conn, open: 1}
+		for message := range codec.Elements(data) {
+			r.receive(message, false, via, replies)
+		}
+		replies.add(nil)
+	}
+	if via == 0 {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	k := r.calls[via]
+	return k == nil || k.id != via || k.settled
+}
+
+func (r receiver) Failed(id int64, err error, mayHaveRun bool) { r.settle(id, nil, err, mayHaveRun) }
+
+func (r receiver) Pause(id int64) (resume func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if k := r.calls[id]; k != nil {
+		return sync.OnceFunc(k.hold())
+	}
+	return func() {}
+}
+
+func (r receiver) Closed(err error) {
+	r.shut(err)
+	r.Go(func() {
+		if r.awaitDial() {
+			r.release()
+		}
+	})
+}
+
+// awaitDial waits for Open to have set the transport, which may start to read
+// before that. It reports false if dialing failed.
+func (c *Conn) awaitDial() bool {
+	<-c.dialed
+	return c.wire != nil
+}
+
+func (c *Conn) receive(data []byte, owned bool, via int64, replies *batch) {
+	env, err := codec.Parse(data, c.cfg.Limits.Depth)
+	switch {
+	case err != nil:
+		c.unreadable(data, via, err)
+	case env.Result != nil:
+		if !owned {
+			env.Result = bytes.Clone(env.Result)
+		}
+		c.settle(codec.Int(env.ID), env.Result, nil, true)
+	case env.Version == nil && via == 0 && !bytes.ContainsRune(env.Method, '/') && codec.Get(env.Error, "code") == nil:
+		c.skip(data) // a line of a log in JSON, which happens to have such a key
+	case env.Error != nil:
+		c.receiveError(env.ID, via, codec.DecodeError(env.Error))
+	case env.ID != nil:
+		c.receiveRequest(&env, via, replies)
+	default:
+		c.receiveNotification(string(env.Method), env.Params, via)
+	}
+}
+
+func (c *Conn) receiveError(id []byte, via int64, err *mcp.Error) {
+	n := codec.Int(id)
+	if n == 0 {
+		n = via
+	}
+	switch {
+	case n != 0:
+		c.settle(n, nil, err, !neverRan(err.Code))
+	case id == nil && (err.Code == mcp.CodeParseError || err.Code == mcp.CodeInvalidRequest || c.agreed.Load() == nil):
+		c.lost(nil, err)
+	default:
+		c.cfg.Logger.Warn("the server sent an error for no request", "error", err)
+	}
+}
+
+// neverRan reports whether an error code shows that the request was turned away.
+// A handler may answer with "invalid params" after it has acted, so that is not one.
+func neverRan(code int) bool {
+	switch code {
+	case mcp.CodeParseError, mcp.CodeInvalidRequest, mcp.CodeMethodNotFound, mcp.CodeHeaderMismatch, mcp.CodeUnsupportedProtocol:
+		return true
+	}
+	return false
+}
+
+// unreadable deals with data that did not parse.
+func (c *Conn) unreadable(data []byte, via int64, cause error) {
+	_, limited := errors.AsType[*mcp.LimitError](cause)
+	env, _ := codec.Parse(data, c.cfg.Limits.Depth)
+	meant := bytes.Contains(data, []byte(`"jsonrpc"`)) || env.ID != nil && (env.Result != nil || env.Error != nil)
+	meant = limited || meant && (codec.IsObject(data) || bytes.HasPrefix(data, []byte("[{")))
+	id, request := codec.Salvage(data, data)
+	err := fmt.Errorf("the server sent an unreadable message: %w", cause)
+	switch {
+	case request || !meant && via == 0:
+		c.skip(data)
+	case via != 0:
+		c.settle(via, nil, err, true)
+	default:
+		c.lost(id, err)
+	}
+}
+
+func (c *Conn) skip(data []byte) {
+	c.cfg.Logger.Warn("skipped output that is not a protocol message", "text", string(data[:min(len(data), 200)]))
+}
+
+// lost ends the request whose answer could not be used. If its id is not known,
+// it may have been any, so each must show soon that it is alive.
+func (c *Conn) lost(id []byte, err error) {
+	c.cfg.Logger.Warn("lost a message", "error", err)
+	if id != nil {
+		c.settle(codec.Int(id), nil, err, true)
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, k := range c.calls {
+		if !k.settled && k.Method != mcp.MethodListen {
+			k.suspect(err)
+			k.signal()
+		}
+	}
+}
+
+func (c *Conn) receiveNotification(method string, params []byte, via int64) {
+	switch method {
+	case mcp.NotifyProgress:
+		c.receiveProgress(params)
+	case mcp.NotifyCancelled:
+		c.receiveCancel(codec.Get(params, "requestId"))
+	case mcp.NotifyAcknowledged:
+		c.receiveAcknowledgment(params, via)
+	case mcp.NotifyTask, mcp.NotifyTaskStatus:
+		c.receiveTaskNews(codec.Unquote(codec.Get(params, "taskId")))
+	case mcp.NotifyElicitationComplete:
+		c.endVisit(codec.Unquote(codec.Get(params, "elicitationId")))
+	default:
+		if method != mcp.NotifyLog || !c.receiveLog(params, via) {
+			c.cfg.OnNotify(method, params)
+		}
+	}
+}
+
+func (c *Conn) receiveProgress(params []byte) {
+	var p mcp.Progress
+	if codec.Unmarshal(params, &p) != nil {
+		return
+	}
+	token := codec.Int(p.Token)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k := c.calls[token]
+	if k == nil || k.token != token || k.settled && k.taskID == "" || p.Progress <= k.roundsMark {
+		return
+	}
+	// A handler that is run again counts from the start. That shows that it is
+	// alive, but is not passed on until it has caught up.
+	k.roundsMark = p.Progress
+	k.touch()
+	if k.OnProgress != nil && p.Progress > k.shownMark {
+		k.shownMark, p.Token = p.Progress, nil
+		k.note(note{progress: &p})
+	}
+}
+
+// receiveLog reports whether the message belonged to a call that takes its own.
+func (c *Conn) receiveLog(params []byte, via int64) bool {
+	var m mcp.LogMessage
+	if codec.Unmarshal(params, &m) != nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, calls := c.attribute(params, via)
+	if len(calls) != 1 || calls[0].OnLog == nil {
+		return false
+	}
+	if k := calls[0]; m.Level.Severity() >= k.LogLevel.Severity() {
+		k.note(note{log: &m})
+	}
+	return true
+}
+
+func (k *call) note(n note) {
+	k.notes = append(k.notes[:min(len(k.notes), maxNotes-1)], n)
+	k.signal()
+}
