@@ -56,7 +56,7 @@ func (c *Client) discover(ctx context.Context, ch *challenge, prev *grant) (*dis
 	if err := c.checkEndpoint(canonical(c.resource)); err != nil {
 		return nil, err
 	}
-	res, err := firstDocument[resourceMetadata](ctx, c, resourceMetadataURLs(c.resource, ch.MetadataURL))
+	res, err := firstDocument[resourceMetadata](ctx, c, resourceMetadataURLs(c.resource, ch.MetadataURL), nil)
 	if errors.Is(err, errNoDocument) && ch.MetadataURL == "" {
 		return c.discoverAtOrigin(ctx)
 	}
@@ -72,7 +72,7 @@ func (c *Client) discover(ctx context.Context, ch *challenge, prev *grant) (*dis
 	}
 	var errs []error
 	for _, issuer := range issuers {
-		server, err := c.fetchServer(ctx, issuer)
+		server, err := c.fetchServer(ctx, issuer, nil)
 		if err == nil {
 			return &discovery{resourceMetadata: res, server: server}, nil
 		}
@@ -107,7 +107,8 @@ func (c *Client) discoverAtOrigin(ctx context.Context) (*discovery, error) {
 		issuer = origin(c.resource)
 	}
 	var err error
-	if d.server, err = c.fetchServer(ctx, issuer); errors.Is(err, errNoDocument) && sameIssuer(issuer, origin(c.resource)) {
+	header := http.Header{"Mcp-Protocol-Version": {"2025-03-26"}}
+	if d.server, err = c.fetchServer(ctx, issuer, header); errors.Is(err, errNoDocument) && sameIssuer(issuer, origin(c.resource)) {
 		base := origin(c.resource)
 		d.guessed, d.server = true, serverMetadata{
 			Issuer: issuer, AuthorizeURL: base + "/authorize", TokenURL: base + "/token", RegisterURL: base + "/register",
@@ -118,7 +119,7 @@ func (c *Client) discoverAtOrigin(ctx context.Context) (*discovery, error) {
 	return d, err
 }
 
-func (c *Client) fetchServer(ctx context.Context, issuer string) (server serverMetadata, err error) {
+func (c *Client) fetchServer(ctx context.Context, issuer string, header http.Header) (server serverMetadata, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("authorization server %q: %w", shorten(issuer), err)
@@ -128,7 +129,7 @@ func (c *Client) fetchServer(ctx context.Context, issuer string) (server serverM
 	if err != nil {
 		return server, err
 	}
-	if server, err = firstDocument[serverMetadata](ctx, c, serverMetadataURLs(u)); err != nil {
+	if server, err = firstDocument[serverMetadata](ctx, c, serverMetadataURLs(u), header); err != nil {
 		return server, err
 	}
 	if !sameIssuer(server.Issuer, issuer) {
@@ -175,14 +176,14 @@ func (m serverMetadata) recognized() bool   { return m.Issuer != "" || m.TokenUR
 
 // firstDocument returns the first document at urls. It returns errNoDocument
 // only if each URL clearly has none: an outage must not pass for an older server.
-func firstDocument[D document](ctx context.Context, c *Client, urls []string) (D, error) {
+func firstDocument[D document](ctx context.Context, c *Client, urls []string, header http.Header) (D, error) {
 	var none D
 	var failure error
 	for _, u := range urls {
 		if err := c.checkEndpoint(u); err != nil {
 			return none, err
 		}
-		status, body, err := c.fetch(ctx, http.MethodGet, u, nil, nil)
+		status, body, err := c.fetch(ctx, http.MethodGet, u, header.Clone(), nil)
 		var doc D
 		switch {
 		case errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil:

@@ -120,7 +120,10 @@ func (c *Client) update(ctx context.Context, g grant) (*grant, error) {
 // install makes a new grant the one in use.
 func (c *Client) install(ctx context.Context, g grant) (_ *grant, err error) {
 	issuer := g.Server.Issuer
-	g.rev, err = replace(ctx, c.opts.Store, c.grantKey(issuer), &g, 0)
+	former, _, err := read[string](ctx, c.opts.Store, c.key(kindCurrent))
+	if err == nil {
+		g.rev, err = replace(ctx, c.opts.Store, c.grantKey(issuer), &g, 0)
+	}
 	if err == nil {
 		_, err = replace(ctx, c.opts.Store, c.key(kindCurrent), &issuer, 0)
 	}
@@ -129,6 +132,9 @@ func (c *Client) install(ctx context.Context, g grant) (_ *grant, err error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("storing the credentials: %w", err)
+	}
+	if former != nil && *former != issuer { // else no logout would ever find those tokens
+		discard(ctx, c.opts.Store, c.grantKey(*former), func(*grant) bool { return true })
 	}
 	c.remember(&g)
 	return &g, nil

@@ -35,11 +35,15 @@ func (c *Client) BeginLogin(ctx context.Context) (string, error) {
 	if c.opts.RedirectURL == "" || c.opts.Token != "" || c.opts.ClientCredentials {
 		return "", errors.New("auth: BeginLogin needs a RedirectURL, and neither Token nor ClientCredentials")
 	}
+	var page string
 	login, err := c.prepare(ctx, nil)
+	if err == nil {
+		page, err = login.URL(ctx, c.opts.RedirectURL)
+	}
 	if err != nil {
 		return "", fmt.Errorf("auth: %w", err)
 	}
-	return login.URL(ctx, c.opts.RedirectURL)
+	return page, nil
 }
 
 // FinishLogin takes the query of the request that came to the redirect URL,
@@ -79,7 +83,7 @@ func (c *Client) prepare(ctx context.Context, ch *challenge) (*Login, error) {
 	}
 	return &Login{
 		Resource: canonical(c.resource), User: c.opts.User, Issuer: found.server.Issuer, Scopes: slices.Clone(scopes), RedirectURL: c.opts.RedirectURL,
-		c: c, grant: grant{ID: rand.Text(), Server: found.server, Resource: found.Resource, Scopes: scopes},
+		c: c, guessed: found.guessed, grant: grant{ID: rand.Text(), Server: found.server, Resource: found.Resource, Scopes: scopes},
 	}, nil
 }
 
@@ -119,9 +123,10 @@ type Login struct {
 	// RedirectURL is Options.RedirectURL, and may be empty.
 	RedirectURL string
 
-	c     *Client
-	grant grant
-	state string
+	c       *Client
+	grant   grant
+	state   string
+	guessed bool
 }
 
 // URL returns the page where the person logs in, after which the authorization
@@ -132,13 +137,16 @@ func (l *Login) URL(ctx context.Context, redirectURL string) (string, error) {
 	if err == nil {
 		l.grant.Client, err = c.identify(ctx, &l.grant.Server, redirectURL, l.grant.Scopes)
 	}
+	if err != nil && l.guessed {
+		return "", fmt.Errorf("the server publishes no OAuth metadata, and may want a static token: %w", err)
+	}
 	if err != nil {
-		return "", fmt.Errorf("auth: %w", err)
+		return "", err
 	}
 	l.state = rand.Text()
 	p := pending{Grant: l.grant, RedirectURL: redirectURL, Verifier: oauth2.GenerateVerifier()}
 	if _, err := swap(ctx, c.opts.Store, c.key(kindPending, l.state), "", &p, c.opts.LoginTimeout); err != nil {
-		return "", fmt.Errorf("auth: storing the login: %w", err)
+		return "", fmt.Errorf("storing the login: %w", err)
 	}
 	params := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(p.Verifier), oauth2.SetAuthURLParam("resource", p.Grant.Resource)}
 	// OpenID Connect ignores offline_access without this. A configured client
@@ -148,7 +156,7 @@ func (l *Login) URL(ctx context.Context, redirectURL string) (string, error) {
 	}
 	page, err := url.Parse(p.Grant.Server.AuthorizeURL)
 	if err != nil {
-		return "", fmt.Errorf("auth: %w", err)
+		return "", err
 	}
 	// The result goes to terminals and command lines, so the server's part of it is escaped anew.
 	page.RawQuery, page.Fragment, page.User = page.Query().Encode(), "", nil
@@ -194,8 +202,6 @@ func (c *Client) finish(ctx context.Context, query url.Values) (*grant, error) {
 	// The code is spent, so the tokens are stored even if the caller has left.
 	ctx, cancel := within(context.WithoutCancel(ctx), c.opts.Timeout, "Timeout")
 	defer cancel()
-	if ch, rev, _ := read[challenge](ctx, c.opts.Store, c.key(kindChallenge)); ch != nil && containsAll(g.Scopes, ch.Scopes) {
-		_ = c.opts.Store.Delete(ctx, c.key(kindChallenge), store.DeleteOptions{IfRevision: rev}) // else it expires
-	}
+	discard(ctx, c.opts.Store, c.key(kindChallenge), func(ch *challenge) bool { return containsAll(g.Scopes, ch.Scopes) })
 	return c.install(ctx, g)
 }

@@ -19,8 +19,8 @@ const loopbackGrace = 2 * time.Second
 // Loopback returns the [Browser] for programs on the user's own machine. For
 // each login it listens on loopback, calls show, and waits for the redirect.
 //
-// show prints the URL or opens it in a browser. The URL is plain ASCII apart
-// from its host, and its scheme is http or https. show may return at once or
+// show prints the URL or opens it in a browser. The URL is http or https and
+// printable ASCII, but not safe to hand to a shell. show may return at once or
 // block; its context ends when the login is over.
 //
 // The port is a free one, unless [Options.RedirectURL] names an http URL on

@@ -72,6 +72,14 @@ func swap[T any](ctx context.Context, s store.Store, key string, rev store.Revis
 	return s.Put(ctx, key, value, store.PutOptions{IfRevision: rev, IfAbsent: rev == "", TTL: ttl})
 }
 
+// discard deletes the record under key if it is readable and obsolete. Failing
+// is harmless: nothing depends on the record's absence.
+func discard[T any](ctx context.Context, s store.Store, key string, obsolete func(*T) bool) {
+	if data, rev, _ := read[T](ctx, s, key); data != nil && obsolete(data) {
+		_ = s.Delete(ctx, key, store.DeleteOptions{IfRevision: rev})
+	}
+}
+
 // replace writes data over whatever is under key, unless that cannot be read.
 func replace[T any](ctx context.Context, s store.Store, key string, data *T, ttl time.Duration) (store.Revision, error) {
 	for {

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/patchbay/patchbay/store"
 )
 
 // The ways in which a client proves itself to the token endpoint.
@@ -152,9 +150,7 @@ func (c *Client) forgetRegistration(ctx context.Context, g *grant) {
 		return
 	}
 	key := c.registrationKey(g.Server.Issuer, g.Client.RedirectURL)
-	if known, rev, _ := read[registration](ctx, c.opts.Store, key); known != nil && known.ID == g.Client.ID {
-		_ = c.opts.Store.Delete(ctx, key, store.DeleteOptions{IfRevision: rev}) // else it expires
-	}
+	discard(ctx, c.opts.Store, key, func(known *registration) bool { return known.ID == g.Client.ID })
 }
 
 // credentials returns how g's client authenticates, and its secret if that

@@ -9,8 +9,13 @@ import (
 	"strings"
 )
 
-// maxAttempts is how often one request is sent, however its refusals differ.
-const maxAttempts = 5
+const (
+	// maxAttempts is how often one request is sent, however its refusals differ.
+	maxAttempts = 5
+	// maxRenewals is above one because a token that many requests share can run
+	// out again before the slowest of them has presented it.
+	maxRenewals = 2
+)
 
 // transport adds credentials to requests, and answers challenges.
 type transport struct {
@@ -138,9 +143,10 @@ func buffered(resp *http.Response) io.ReadCloser {
 
 // A recovery is what has been tried for one request.
 type recovery struct {
-	c                 *Client
-	attended          bool
-	renewed, loggedIn bool
+	c        *Client
+	attended bool
+	renewals int
+	loggedIn bool
 }
 
 // next returns the grant to try after the server refused used with ch, or nil
@@ -168,12 +174,12 @@ func (r *recovery) next(ctx context.Context, used *grant, ch *challenge) (*grant
 		}
 	}
 	switch {
-	case c.opts.ClientCredentials && r.renewed && !stepUp:
+	case c.opts.ClientCredentials && r.renewals >= maxRenewals:
 		return nil, nil
 	case r.loggedIn && !stepUp:
 		return nil, c.loginWasUseless()
-	case c.opts.ClientCredentials || c.renewable(stored) && !r.renewed && !stepUp:
-		r.renewed = true
+	case c.opts.ClientCredentials || c.renewable(stored) && r.renewals < maxRenewals && !stepUp:
+		r.renewals++
 		if g, err := c.renew(ctx, used, ch); g != nil || err != nil || c.opts.ClientCredentials {
 			return g, err
 		}
