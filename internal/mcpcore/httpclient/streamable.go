@@ -53,7 +53,7 @@ func (c *streamable) Send(ctx context.Context, m *transport.Message) error {
 func (c *streamable) Abandon(id int64) (told bool) { return c.abandon(id) }
 
 func (c *streamable) post(p *post) {
-	resp := p.exchange() //nolint:bodyclose // each reader below closes it
+	resp := p.exchange()
 	if resp == nil {
 		return
 	}
@@ -133,7 +133,7 @@ func (c *streamable) Close() error {
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), closeTime)
 		defer cancel()
-		resp, err := c.do(ctx, c.brief, http.MethodDelete, c.url, c.sessionHeader(session, rev), nil) //nolint:bodyclose // excerpt closes it
+		resp, err := c.do(ctx, c.brief, http.MethodDelete, c.url, c.sessionHeader(session, rev), nil)
 		if err != nil {
 			c.log.Debug("session not ended", "error", c.unreachable(err))
 			return
