@@ -1,0 +1,107 @@
+package agent
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/store"
+)
+
+// formatVersion is that of both stored formats, the conversation and the turn.
+const formatVersion = 1
+
+// Conversation is the history of a chat, as plain data. The zero value is an
+// empty one. Save it with encoding/json, which adds a format version.
+//
+// An [Agent] leaves it valid however a turn ends. One turn at a time may use it.
+type Conversation struct {
+	// Messages is the whole history. Trimming to the context budget shortens
+	// only what is sent to the model.
+	Messages []llm.Message `json:"messages"`
+
+	// Usage is the sum over all turns.
+	Usage llm.Usage `json:"usage"`
+
+	// Suspended is the ID of the last turn, if that waits in the store.
+	Suspended string `json:"suspended,omitempty"`
+}
+
+// Validate reports whether a model would accept the messages: each tool call
+// has exactly one reply, directly after it, and each reply has a call.
+func (c *Conversation) Validate() error {
+	open := map[string]bool{}
+	for i, m := range c.Messages {
+		switch {
+		case m.Role != llm.RoleUser && m.Role != llm.RoleAssistant && m.Role != llm.RoleTool:
+			return fmt.Errorf("agent: message %d has the role %q", i, m.Role)
+		case m.Role != llm.RoleTool && len(open) > 0:
+			return fmt.Errorf("agent: a tool call before message %d has no reply", i)
+		}
+		for _, p := range m.Parts {
+			switch {
+			case p.Type == llm.PartToolCall:
+				if m.Role != llm.RoleAssistant || p.ToolCall == nil || p.ToolCall.ID == "" || open[p.ToolCall.ID] {
+					return fmt.Errorf("agent: message %d has a misplaced tool call, or one without an ID of its own", i)
+				}
+				open[p.ToolCall.ID] = true
+			case p.Type == llm.PartToolResult || m.Role == llm.RoleTool:
+				if m.Role != llm.RoleTool || p.ToolResult == nil || !open[p.ToolResult.CallID] {
+					return fmt.Errorf("agent: message %d has a reply that answers no open tool call", i)
+				}
+				delete(open, p.ToolResult.CallID)
+			}
+		}
+	}
+	if len(open) > 0 {
+		return fmt.Errorf("agent: %d of the last tool calls have no reply", len(open))
+	}
+	return nil
+}
+
+// plainConversation is a Conversation without its JSON methods.
+type plainConversation Conversation
+
+// MarshalJSON implements [json.Marshaler].
+func (c Conversation) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Version int `json:"version"`
+		plainConversation
+	}{formatVersion, plainConversation(c)})
+}
+
+// UnmarshalJSON implements [json.Unmarshaler]. It leaves c alone and reports
+// [store.ErrNewerFormat] for the data of a later release, and
+// [store.ErrDamaged] for anything else that is not a valid conversation.
+func (c *Conversation) UnmarshalJSON(data []byte) error {
+	var read Conversation
+	if err := decodeStored(data, (*plainConversation)(&read)); err != nil {
+		return fmt.Errorf("agent: reading a conversation: %w", err)
+	}
+	if err := read.Validate(); err != nil {
+		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
+	}
+	*c = read
+	return nil
+}
+
+// decodeStored looks at the version first, since a later format may not fit v.
+func decodeStored[T any](data []byte, v *T) error {
+	var head struct {
+		Version int `json:"version"`
+	}
+	err := json.Unmarshal(data, &head)
+	switch {
+	case err != nil:
+	case head.Version > formatVersion:
+		return fmt.Errorf("%w: version %d", store.ErrNewerFormat, head.Version)
+	case head.Version < 1:
+		return fmt.Errorf("%w: no format version", store.ErrDamaged)
+	default:
+		err = json.Unmarshal(data, v)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
+	}
+	return nil
+}

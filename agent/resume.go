@@ -1,0 +1,118 @@
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"github.com/patchbay/patchbay/elicitation"
+	"github.com/patchbay/patchbay/store"
+)
+
+var (
+	// ErrBusy means that another Resume has the turn. If its process has died,
+	// the turn is free again after [Limits.Lease].
+	ErrBusy = errors.New("agent: the turn is being resumed elsewhere")
+
+	// ErrAnswered means that the turn is over, or that an answer is for no
+	// question that is still open. [Agent.Lookup] tells where the turn stands.
+	ErrAnswered = errors.New("agent: the question is no longer open")
+
+	errNoStore = errors.New("agent: suspending a turn needs Options.Store")
+)
+
+// A Suspension is a turn that waits in the store.
+type Suspension struct {
+	// ID names the turn for [Agent.Resume]. It stays the same if the turn is
+	// suspended again, and works only in Sessions of the same user.
+	ID string `json:"id"`
+
+	// Questions is what a person has to answer. It is empty if the turn was
+	// interrupted and only needs to be resumed.
+	Questions []Question `json:"questions"`
+}
+
+// Resume gives a suspended turn answers, by [Question.ID], and goes on with it
+// as [Agent.Run] does. The Agent may be in any process that has the same store,
+// user and servers. Questions left out stay open, and the turn is then
+// suspended again after the answered calls have run.
+//
+// Of several racing calls exactly one goes on. The others fail with [ErrBusy]
+// or [ErrAnswered]. An unknown or expired ID is [store.ErrNotFound], and an
+// answer that does not fit its form is an [*mcp.ValidationError]. In all these
+// cases nothing has changed, and the Result has no Conversation.
+//
+// If a resumed turn fails or its process dies, call Resume again, with the same
+// answers or none. No call is sent twice: one that had finished keeps its
+// result, and for one that was running the model reads that it may have run.
+func (a *Agent) Resume(ctx context.Context, id string, answers map[string]elicitation.Answer, onEvent func(Event)) (*Result, error) {
+	return a.hooked(ctx, new(Result), func(ctx context.Context) (*Result, error) {
+		j, s, err := a.load(ctx, id)
+		switch {
+		case err != nil:
+			return nil, err
+		case j.last.Status == finished:
+			return nil, ErrAnswered
+		case j.last.busy():
+			return nil, ErrBusy
+		case j.last.Status == suspended && len(answers) == 0 && len(s.questions()) > 0:
+			return nil, errors.New("agent: the turn has open questions, and no answer was given")
+		}
+		unused, err := s.answer(ctx, answers)
+		if err != nil {
+			return nil, err
+		}
+		if unused > 0 && j.last.Status == suspended {
+			return nil, ErrAnswered
+		}
+		for _, c := range s.Calls {
+			if c.Phase == started {
+				c.Phase, c.Reply = done, c.replyNow()
+			}
+		}
+		s.Resumed = true
+		if err := j.save(ctx, running, s); err != nil {
+			return nil, err
+		}
+		return (&turn{Agent: a, state: s, onEvent: onEvent, journal: j}).run(ctx)
+	})
+}
+
+// Lookup returns where a stored turn stands, without changing it. The Result
+// has a Suspension unless the turn is over. It is how a program gets back the
+// questions, or the answer of a turn whose process died before passing it on.
+func (a *Agent) Lookup(ctx context.Context, id string) (*Result, error) {
+	j, s, err := a.load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if j.last.Status == finished {
+		id = ""
+	}
+	return s.result(id), nil
+}
+
+// abandon ends the turn that conv has in the store, so that it can no longer be
+// resumed, and brings conv up to date with it.
+func (a *Agent) abandon(ctx context.Context, conv *Conversation) error {
+	if conv.Suspended == "" {
+		return nil
+	}
+	j, s, err := a.load(ctx, conv.Suspended)
+	switch {
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, errNoStore):
+		conv.Suspended = ""
+		return nil
+	case err != nil:
+		return err
+	case j.last.busy():
+		return ErrBusy
+	case j.last.Status != finished:
+		if err := j.save(ctx, finished, s); err != nil {
+			return err
+		}
+	}
+	if conv.Suspended = ""; s.Resumed {
+		*conv = *s.result("").Conversation
+	}
+	return nil
+}
