@@ -56,7 +56,9 @@ func byName(properties []property) map[string]*node {
 
 // either returns a node that allows what any of the choices allows.
 func either(choices []*node) *node {
-	choices = unique(choices, func(n *node) string { return string(n.append(nil)) })
+	if len(choices) > 1 {
+		choices = unique(choices, func(n *node) string { return string(n.append(nil)) })
+	}
 	if len(choices) == 1 {
 		return choices[0]
 	}

@@ -80,6 +80,9 @@ func (n *node) append(b []byte) []byte {
 			b = append(appendName(b, "additionalProperties"), "false"...)
 		} else if n.additional != nil {
 			b = n.additional.append(appendName(b, "additionalProperties"))
+			if start, empty := bytes.CutSuffix(b, []byte("{}")); empty {
+				b = append(start, "true"...)
+			}
 		}
 	}
 	if n.is("array") {

@@ -51,13 +51,18 @@ func (r *reader) read(v value, open bool) *node {
 			merge(n, &node{anyOf: r.readAll(branches, open)})
 		}
 	}
-	for _, part := range r.readAll(v.members["allOf"].elements, true) {
+	parts := v.members["allOf"].elements
+	for _, part := range r.readAll(parts[:min(len(parts), maxParts)], true) {
 		merge(n, part)
 	}
 	if ref := v.members["$ref"]; ref.kind == '"' {
 		merge(n, r.follow(ref.text, open || len(n.properties) > 0))
 	}
 	inferTypes(n)
+	if r.dialect == Portable && !open && len(n.properties) == 0 && len(n.anyOf) == 0 && n.is("object") && n.additional == nil {
+		// A grammar takes empty properties to mean that only {} is allowed.
+		n.additional = &node{}
+	}
 	return n
 }
 

@@ -37,6 +37,7 @@ const (
 const (
 	maxBytes = 1 << 20
 	maxDepth = 128
+	maxParts = 64 // of one allOf; merging each costs as much as all before it
 )
 
 var errTooLarge = &mcp.LimitError{Limit: "bytes in a tool's schema", Max: maxBytes}

@@ -18,7 +18,7 @@ var ErrNoModel = errors.New("openai: no model is set")
 // rule that applies decides:
 //
 //  1. With opts.BaseURL it speaks Chat Completions there, passes the model as
-//     it is and needs no key. A hosted service is known by its address.
+//     it is and needs no key. A hosted service's address gives its preset.
 //  2. A model of the form "preset:name", such as "ollama:qwen3:8b", names its preset.
 //  3. OPENAI_BASE_URL counts as a base URL.
 //  4. A model's name tells its service: "gpt-…" and "o3" (OpenAI, else Azure),
