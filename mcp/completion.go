@@ -49,6 +49,6 @@ type CompleteResult struct {
 type Completion struct {
 	Values  []string `json:"values"`
 	Total   *int     `json:"total,omitzero"`
-	HasMore bool     `json:"hasMore"`
+	HasMore bool     `json:"hasMore,omitzero"`
 	Extra   Fields   `json:",embed"`
 }

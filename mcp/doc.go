@@ -3,7 +3,8 @@
 //
 // One set of types serves all revisions: a field that a revision lacks is
 // simply zero. Members that a type has no field for are kept in its Extra
-// field, so nothing is lost when a value is decoded and encoded again.
+// field, so nothing is lost when a value is decoded and encoded again. So is a
+// flag such as isError when it was spelled out as false.
 // Arguments, schemas, structured content and the values of _meta stay raw JSON,
 // so large numbers and the order of keys arrive unchanged.
 //

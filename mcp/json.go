@@ -28,6 +28,15 @@ func (f Fields) with(name, value string) Fields {
 	return out
 }
 
+// unless returns f, without the named member if its field has taken over.
+func (f Fields) unless(set bool, name string) Fields {
+	if set && f[name] != nil {
+		f = maps.Clone(f)
+		delete(f, name)
+	}
+	return f
+}
+
 // MarshalJSON implements [json.Marshaler].
 func (c Content) MarshalJSON() ([]byte, error) {
 	require := func(absent bool, name, value string) {
@@ -52,6 +61,7 @@ func (c Content) MarshalJSON() ([]byte, error) {
 	case ContentToolResult:
 		require(c.Content == nil, "content", `[]`)
 	}
+	c.Extra = c.Extra.unless(c.IsError, "isError")
 	type plain Content
 	return encode(plain(c))
 }
@@ -62,7 +72,10 @@ func (c *Content) UnmarshalJSON(data []byte) error {
 	*c = Content{}
 	if decode(data, (*plain)(c)) == nil {
 		switch c.Type {
-		case ContentText, ContentImage, ContentAudio, ContentResource, ContentResourceLink, ContentToolUse, ContentToolResult:
+		case ContentText, ContentImage, ContentAudio, ContentResource, ContentResourceLink, ContentToolUse:
+			return nil
+		case ContentToolResult:
+			c.Extra.keepFalse(data, "isError")
 			return nil
 		}
 	}
@@ -84,11 +97,27 @@ func (c *Content) UnmarshalJSON(data []byte) error {
 
 // MarshalJSON implements [json.Marshaler].
 func (r ResourceContents) MarshalJSON() ([]byte, error) {
-	if r.Text == "" && r.Blob == "" {
+	if r.Extra = r.Extra.unless(r.Text != "" || r.Blob != "", "blob"); r.Text == "" && r.Blob == "" && r.Extra["blob"] == nil {
 		r.Extra = r.Extra.with("text", `""`)
 	}
 	type plain ResourceContents
 	return encode(plain(r))
+}
+
+// UnmarshalJSON implements [json.Unmarshaler]. An empty blob stays a blob.
+func (r *ResourceContents) UnmarshalJSON(data []byte) error {
+	type plain ResourceContents
+	v := struct {
+		*plain
+		Blob *string `json:"blob"`
+	}{plain: (*plain)(r)}
+	err := decode(data, &v)
+	if v.Blob != nil {
+		if r.Blob = *v.Blob; r.Blob == "" {
+			r.Extra = r.Extra.with("blob", `""`)
+		}
+	}
+	return err
 }
 
 // UnmarshalJSON implements [json.Unmarshaler]. A schema that is null is absent.

@@ -63,18 +63,6 @@ func (v *CompleteResult) UnmarshalJSON(data []byte) error {
 }
 
 // MarshalJSON implements json.Marshaler.
-func (v Completion) MarshalJSON() ([]byte, error) {
-	type plain Completion
-	return encode(plain(v))
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (v *Completion) UnmarshalJSON(data []byte) error {
-	type plain Completion
-	return decode(data, (*plain)(v))
-}
-
-// MarshalJSON implements json.Marshaler.
 func (v Annotations) MarshalJSON() ([]byte, error) {
 	type plain Annotations
 	return encode(plain(v))
@@ -363,18 +351,6 @@ func (v *Prompt) UnmarshalJSON(data []byte) error {
 }
 
 // MarshalJSON implements json.Marshaler.
-func (v PromptArgument) MarshalJSON() ([]byte, error) {
-	type plain PromptArgument
-	return encode(plain(v))
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (v *PromptArgument) UnmarshalJSON(data []byte) error {
-	type plain PromptArgument
-	return decode(data, (*plain)(v))
-}
-
-// MarshalJSON implements json.Marshaler.
 func (v PromptMessage) MarshalJSON() ([]byte, error) {
 	type plain PromptMessage
 	return encode(plain(v))
@@ -467,12 +443,6 @@ func (v ResourceTemplate) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON implements json.Unmarshaler.
 func (v *ResourceTemplate) UnmarshalJSON(data []byte) error {
 	type plain ResourceTemplate
-	return decode(data, (*plain)(v))
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (v *ResourceContents) UnmarshalJSON(data []byte) error {
-	type plain ResourceContents
 	return decode(data, (*plain)(v))
 }
 
@@ -683,17 +653,5 @@ func (v CallToolParams) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON implements json.Unmarshaler.
 func (v *CallToolParams) UnmarshalJSON(data []byte) error {
 	type plain CallToolParams
-	return decode(data, (*plain)(v))
-}
-
-// MarshalJSON implements json.Marshaler.
-func (v CallToolResult) MarshalJSON() ([]byte, error) {
-	type plain CallToolResult
-	return encode(plain(v))
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (v *CallToolResult) UnmarshalJSON(data []byte) error {
-	type plain CallToolResult
 	return decode(data, (*plain)(v))
 }

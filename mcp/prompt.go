@@ -18,7 +18,7 @@ type PromptArgument struct {
 	Name        string `json:"name"`
 	Title       string `json:"title,omitzero"`
 	Description string `json:"description,omitzero"`
-	Required    bool   `json:"required"`
+	Required    bool   `json:"required,omitzero"`
 	Extra       Fields `json:",embed"`
 }
 

@@ -69,10 +69,8 @@ type CallToolParams struct {
 type CallToolResult struct {
 	Content           []Content       `json:"content"`
 	StructuredContent json.RawMessage `json:"structuredContent,omitzero"`
-	// IsError says that the tool failed, and that Content says why. It is always
-	// encoded, also when false.
-	IsError    bool       `json:"isError"`
-	ResultType ResultType `json:"resultType,omitzero"`
-	Meta       Meta       `json:"_meta,omitzero"`
-	Extra      Fields     `json:",embed"`
+	IsError           bool            `json:"isError,omitzero"` // the tool failed, and Content says why
+	ResultType        ResultType      `json:"resultType,omitzero"`
+	Meta              Meta            `json:"_meta,omitzero"`
+	Extra             Fields          `json:",embed"`
 }

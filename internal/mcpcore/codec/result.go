@@ -29,8 +29,10 @@ func decodeCommonResult(object []byte, r *mcp.CallToolResult) bool {
 			}
 		case key == "structuredContent":
 			r.StructuredContent = bytes.Clone(value)
-		case key == "isError" && (value[0] == 't' || value[0] == 'f'):
-			r.IsError = value[0] == 't'
+		case key == "isError" && value[0] == 't' && r.Extra == nil:
+			r.IsError = true
+		case key == "isError" && value[0] == 'f' && !r.IsError:
+			r.Extra = mcp.Fields{"isError": []byte("false")}
 		case key == "resultType" && string(value) == `"complete"`:
 			r.ResultType = mcp.ResultComplete
 		case key == "_meta" && value[0] == '{' && r.Meta == nil:
