@@ -89,7 +89,7 @@ func (c *checker) walk(path string, v any) {
 				c.walk(fmt.Sprintf("%s/%s/%d", path, keyword, i), child)
 			}
 		case "items", "additionalProperties":
-			if member != false || keyword == "items" {
+			if _, flag := member.(bool); !flag || keyword == "items" {
 				c.walk(path+"/"+keyword, member)
 			}
 		}
