@@ -20,6 +20,12 @@ type Revision struct {
 	VersionHeader    bool // MCP-Protocol-Version on HTTP requests
 	Audio            bool // audio blocks
 	Completions      bool // the completions capability; the method is older
+	Hints            bool // annotations on tools, and messages in progress
+	Titles           bool // titles and _meta on definitions
+	Icons            bool // icons; a description and a website on an implementation
+	AnyProperty      bool // a property in a tool's schema may be true or false
+	URLError         bool // the error that asks for URL elicitation, and elicitation ids
+	Priming          bool // an SSE event without data is understood
 	ResourceLinks    bool // resource_link blocks
 	StructuredOutput bool // outputSchema and structuredContent
 	AnyStructured    bool // structuredContent need not be an object
@@ -39,21 +45,24 @@ var table = [...]Revision{
 		Version: mcp.Protocol20260728, Stateless: true, VersionHeader: true,
 		Audio: true, Completions: true, ResourceLinks: true, StructuredOutput: true, AnyStructured: true,
 		Elicitation: true, URLElicitation: true, SamplingTools: true, ErrorWithoutID: true, TaskExtension: true,
+		Hints: true, Titles: true, Icons: true, AnyProperty: true,
 		ResourceNotFound: mcp.CodeInvalidParams,
 	},
 	{
 		Version: mcp.Protocol20251125, VersionHeader: true,
 		Audio: true, Completions: true, ResourceLinks: true, StructuredOutput: true,
 		Elicitation: true, URLElicitation: true, SamplingTools: true, ErrorWithoutID: true, CoreTasks: true,
+		Hints: true, Titles: true, Icons: true, URLError: true, Priming: true,
 		ResourceNotFound: mcp.CodeResourceNotFound,
 	},
 	{
 		Version: mcp.Protocol20250618, VersionHeader: true,
 		Audio: true, Completions: true, ResourceLinks: true, StructuredOutput: true, Elicitation: true,
+		Hints: true, Titles: true,
 		ResourceNotFound: mcp.CodeResourceNotFound,
 	},
 	{
-		Version: mcp.Protocol20250326, Batches: true, Audio: true, Completions: true,
+		Version: mcp.Protocol20250326, Batches: true, Audio: true, Completions: true, Hints: true,
 		ResourceNotFound: mcp.CodeResourceNotFound,
 	},
 	{

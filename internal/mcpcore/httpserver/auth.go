@@ -1,0 +1,113 @@
+package httpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
+)
+
+// The outcomes of Auth.Verify that are not a plain refusal.
+var (
+	ErrUnavailable = errors.New("tokens cannot be verified for the moment")
+	ErrScope       = errors.New("the token lacks a scope that this server requires")
+)
+
+// Auth makes the endpoint an OAuth protected resource.
+type Auth struct {
+	Verify   func(ctx context.Context, token string) (servercore.Principal, error)
+	Resource string
+	Issuers  []string
+	Scopes   []string
+}
+
+const metadataPath = "/.well-known/oauth-protected-resource"
+
+// Validate reports what is wrong with a, which may be nil.
+func (a *Auth) Validate() error {
+	if a == nil {
+		return nil
+	}
+	if a.Verify == nil {
+		return errors.New("server options: Auth has no Verify function")
+	}
+	if u, err := url.Parse(a.Resource); (a.Resource != "" || len(a.Issuers) > 0) && (err != nil || u.Scheme == "" || u.Host == "" || u.Fragment != "") {
+		return fmt.Errorf("server options: Auth.Resource must be the endpoint's absolute URL, not %q", a.Resource)
+	}
+	for _, scope := range a.Scopes {
+		if scope == "" || strings.ContainsFunc(scope, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }) {
+			return fmt.Errorf("server options: %q cannot be a scope", scope)
+		}
+	}
+	return nil
+}
+
+// servedMetadata answers a request for the resource's metadata, which is public,
+// and reports whether it was one.
+func (x *exchange) servedMetadata() bool {
+	auth := x.cfg.Auth
+	if x.r.Method != http.MethodGet || !strings.HasPrefix(x.r.URL.Path, "/.well-known/") {
+		return false
+	}
+	if auth == nil || auth.Resource == "" || !strings.HasPrefix(x.r.URL.Path, metadataPath) {
+		http.NotFound(x.w, x.r)
+		return true
+	}
+	document, _ := codec.Marshal(struct { // strings always encode
+		Resource string   `json:"resource"`
+		Issuers  []string `json:"authorization_servers,omitempty"`
+		Scopes   []string `json:"scopes_supported,omitempty"`
+		Methods  []string `json:"bearer_methods_supported"`
+	}{auth.Resource, auth.Issuers, auth.Scopes, []string{"header"}})
+	x.writeJSON(http.StatusOK, document)
+	return true
+}
+
+// authenticate sets the principal, or answers the request and reports false.
+func (x *exchange) authenticate() bool {
+	auth := x.cfg.Auth
+	if auth == nil {
+		return true
+	}
+	scheme, token, _ := strings.Cut(x.header("Authorization"), " ")
+	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+		x.challenge(http.StatusUnauthorized, "", errors.New("a bearer token is required"))
+		return false
+	}
+	err := x.srv.Guard("verifying a token", func() (err error) {
+		x.msg.Principal, err = auth.Verify(x.r.Context(), token)
+		return err
+	})
+	// The hook's own words may quote the token, so they go nowhere.
+	switch {
+	case err == nil:
+		return true
+	case errors.Is(err, ErrUnavailable):
+		x.refuse(http.StatusServiceUnavailable, ErrUnavailable)
+	case errors.Is(err, ErrScope):
+		x.challenge(http.StatusForbidden, "insufficient_scope", ErrScope)
+	default:
+		x.challenge(http.StatusUnauthorized, "invalid_token", errors.New("the bearer token is not valid"))
+	}
+	return false
+}
+
+func (x *exchange) challenge(status int, code string, err error) {
+	auth, params := x.cfg.Auth, []string{`realm="mcp"`}
+	if code != "" {
+		params = append(params, `error="`+code+`"`)
+	}
+	if u, err := url.Parse(auth.Resource); err == nil && u.Host != "" {
+		params = append(params, `resource_metadata="`+u.Scheme+"://"+u.Host+metadataPath+strings.TrimSuffix(u.EscapedPath(), "/")+`"`)
+	}
+	if len(auth.Scopes) > 0 {
+		params = append(params, `scope="`+strings.Join(auth.Scopes, " ")+`"`)
+	}
+	x.w.Header().Set("WWW-Authenticate", "Bearer "+strings.Join(params, ", "))
+	x.refuse(status, err)
+}

@@ -1,0 +1,264 @@
+// Package httpserver serves a server at one HTTP endpoint, over Streamable HTTP of
+// both eras and over the HTTP+SSE transport of 2024-11-05.
+package httpserver
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/mcpcore/header"
+	"github.com/patchbay/patchbay/internal/mcpcore/revision"
+	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// Config is what a Handler is made from. Package server documents the fields.
+type Config struct {
+	AllowedHosts   []string
+	AllowedOrigins []string
+	Auth           *Auth
+	Limits         Limits
+}
+
+// Limits has the fields of server.HTTPLimits.
+type Limits struct {
+	Requests    int
+	Streams     int
+	Sessions    int
+	ReplayBytes int
+	SessionIdle time.Duration
+	Transfer    time.Duration
+}
+
+// Handler is the endpoint.
+type Handler struct {
+	srv      *servercore.Server
+	cfg      Config
+	err      error
+	sessions sessions
+
+	// Bodies are counted apart from the requests that run, so that an answer or a
+	// cancellation gets through to a server that is full of calls.
+	reading, running, streaming gauge
+}
+
+// New returns the endpoint of srv.
+func New(srv *servercore.Server, cfg Config) *Handler {
+	l := &cfg.Limits
+	servercore.Default(&l.Requests, 1024)
+	servercore.Default(&l.Streams, 4096)
+	servercore.Default(&l.Sessions, 4096)
+	servercore.Default(&l.ReplayBytes, 1<<20)
+	servercore.Default(&l.SessionIdle, 30*time.Minute)
+	servercore.Default(&l.Transfer, 30*time.Second)
+	h := &Handler{srv: srv, cfg: cfg, err: errors.Join(srv.Err(), cfg.Auth.Validate())}
+	h.reading.limit = mcp.LimitError{Limit: "concurrent HTTP requests", Max: int64(l.Requests)}
+	h.running.limit = h.reading.limit
+	h.streaming.limit = mcp.LimitError{Limit: "open HTTP streams", Max: int64(l.Streams)}
+	return h
+}
+
+// A gauge counts what is under way, up to a limit.
+type gauge struct {
+	limit mcp.LimitError
+	count atomic.Int64
+}
+
+func (g *gauge) enter() error {
+	if g.count.Add(1) > g.limit.Max {
+		g.leave()
+		return &g.limit
+	}
+	return nil
+}
+
+func (g *gauge) leave() { g.count.Add(-1) }
+
+// An exchange is one HTTP request and its response.
+type exchange struct {
+	*Handler
+	w       http.ResponseWriter
+	r       *http.Request
+	control http.ResponseController
+	msg     servercore.Message
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	x := &exchange{Handler: h, w: w, r: r, control: *http.NewResponseController(w)}
+	if r.ContentLength != 0 {
+		// This also bounds the server's own draining of a body that was refused.
+		_ = x.control.SetReadDeadline(time.Now().Add(h.cfg.Limits.Transfer)) // not every writer has deadlines
+	}
+	if h.err != nil {
+		x.refuse(http.StatusInternalServerError, h.err)
+		return
+	}
+	if !x.checkSite() || x.servedMetadata() || !x.authenticate() {
+		return
+	}
+	switch sessionID := x.header(header.SessionID); {
+	case r.Method == http.MethodPost:
+		x.post()
+	case h.srv.Newest(false) == nil:
+		w.Header().Set("Allow", "POST")
+		x.refuse(http.StatusMethodNotAllowed, errors.New("this server takes POST only"))
+	case r.Method == http.MethodGet && sessionID != "":
+		x.get()
+	case r.Method == http.MethodGet && x.header(header.ProtocolVersion) == "":
+		x.openLegacy()
+	case r.Method == http.MethodDelete && sessionID != "":
+		if s := x.findSession(sessionID, false); s != nil {
+			s.close()
+			w.WriteHeader(http.StatusOK)
+		}
+	default:
+		w.Header().Set("Allow", "GET, POST, DELETE")
+		x.refuse(http.StatusMethodNotAllowed, errors.New("send POST, or GET or DELETE with a session id"))
+	}
+}
+
+// header returns the value of a header whose name is in canonical form.
+func (x *exchange) header(name string) string {
+	if values := x.r.Header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// accepts reports whether the client takes a type of content.
+func (x *exchange) accepts(contentType string) bool {
+	for _, value := range x.r.Header["Accept"] {
+		if strings.Contains(strings.ToLower(value), contentType) || strings.Contains(value, "*/*") {
+			return true
+		}
+	}
+	return x.header("Accept") == ""
+}
+
+func (x *exchange) post() {
+	if kind, _, _ := strings.Cut(x.header("Content-Type"), ";"); kind != "" && !strings.EqualFold(strings.TrimSpace(kind), typeJSON) {
+		x.refuse(http.StatusUnsupportedMediaType, errors.New("the body must be "+typeJSON))
+		return
+	}
+	if !x.accepts(typeJSON) && !x.accepts(typeEvents) {
+		x.refuse(http.StatusNotAcceptable, errors.New("accept "+typeJSON+" and "+typeEvents))
+		return
+	}
+	body, status, err := x.readBody()
+	if err != nil {
+		x.refuse(status, err)
+		return
+	}
+	var invalid error
+	if !codec.IsArray(body) {
+		invalid = x.srv.Parse(body, &x.msg)
+	}
+	if x.r.URL.RawQuery != "" && x.r.URL.Query().Has(legacyParam) {
+		x.postLegacy(body, invalid)
+		return
+	}
+	version, sessionID := x.header(header.ProtocolVersion), x.header(header.SessionID)
+	if x.isStateless(version, sessionID) {
+		if codec.IsArray(body) {
+			invalid = errors.New("batches need a session of a revision that has them")
+		}
+		x.postAlone(invalid)
+		return
+	}
+	switch {
+	case invalid == nil && string(x.msg.Method) == mcp.MethodInitialize && x.msg.ID != nil:
+		x.initialize()
+	case version != "" && x.srv.Revision(version) == nil:
+		x.refuse(http.StatusBadRequest, fmt.Errorf("protocol version %.40q is not served", version))
+	case sessionID != "":
+		x.postInSession(sessionID, body, invalid)
+	case invalid != nil:
+		x.refuse(http.StatusBadRequest, invalid)
+	default:
+		x.refuse(http.StatusBadRequest, errors.New("send initialize first, and then its "+header.SessionID+" header"))
+	}
+}
+
+// isStateless picks the era of a POST.
+func (x *exchange) isStateless(version, sessionID string) bool {
+	if x.srv.Newest(true) == nil {
+		return false
+	}
+	rev, opening := revision.Find(version), string(x.msg.Method) == mcp.MethodInitialize
+	switch {
+	case !opening && version != "" && (rev == nil || rev.Stateless):
+		return true
+	case !opening && sessionID != "":
+		return false
+	}
+	stated := codec.Get(x.msg.Params, "_meta", mcp.MetaProtocolVersion) != nil
+	return stated || !opening && version == ""
+}
+
+func (x *exchange) readBody() (body []byte, status int, err error) {
+	limit, declared := x.srv.Limits().MessageBytes, x.r.ContentLength
+	if declared > int64(limit) {
+		return nil, http.StatusRequestEntityTooLarge, codec.TooLarge(limit)
+	}
+	if err := x.reading.enter(); err != nil {
+		return nil, http.StatusServiceUnavailable, err
+	}
+	defer x.reading.leave()
+	most := limit + 1 // one more, to see the end or the excess
+	if declared >= 0 {
+		most = int(declared) + 1
+	}
+	// Memory follows the bytes that have come, not the length that was claimed.
+	body = make([]byte, 0, min(most, 32<<10))
+	for err == nil && len(body) < most {
+		if len(body) == cap(body) {
+			body = append(make([]byte, 0, min(most, 8*len(body))), body...)
+		}
+		var n int
+		n, err = x.r.Body.Read(body[len(body):cap(body)])
+		body = body[:len(body)+n]
+	}
+	switch {
+	case len(body) > limit:
+		return nil, http.StatusRequestEntityTooLarge, codec.TooLarge(limit)
+	case errors.Is(err, io.EOF):
+		_ = x.control.SetReadDeadline(time.Time{})
+		return body, 0, nil
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, http.StatusRequestTimeout, &mcp.LimitError{Limit: "the time to send a body in milliseconds", Max: x.cfg.Limits.Transfer.Milliseconds()}
+	}
+	return nil, http.StatusBadRequest, errors.New("the body could not be read")
+}
+
+// refuse answers with an HTTP status and a JSON-RPC error.
+func (x *exchange) refuse(status int, err error) {
+	failure, id := servercore.Rejection(err), x.msg.ID
+	if status >= http.StatusInternalServerError {
+		failure.Code = mcp.CodeInternalError
+	}
+	if x.msg.Result != nil || x.msg.Error != nil {
+		id = nil // it is one of the server's own
+	}
+	x.writeJSON(status, codec.AppendError(nil, id, failure))
+}
+
+func (x *exchange) writeJSON(status int, frame []byte) {
+	h := x.w.Header()
+	h["Content-Type"] = []string{typeJSON}
+	if len(frame) > smallBody { // net/http measures a short body itself
+		h["Content-Length"] = []string{strconv.Itoa(len(frame))}
+	}
+	if status == http.StatusServiceUnavailable {
+		h.Set("Retry-After", "1")
+	}
+	x.w.WriteHeader(status)
+	_ = x.write(frame) // there is nobody left to tell
+}

@@ -1,0 +1,161 @@
+package servercore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/mcpcore/line"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// A stream is a connection on which each message is a line.
+type stream struct {
+	conn   *Conn
+	writer *line.Writer
+	excess atomic.Int64 // bytes of news queued since the writer became full
+}
+
+// busyLoad is the number of calls from which it pays to gather their responses.
+const busyLoad = 4
+
+// Send implements Reply. It holds up a handler whose client has stopped reading.
+func (st *stream) Send(frame []byte) error {
+	if err := st.awaitRoom(); err != nil {
+		return err
+	}
+	return st.writer.Send(frame)
+}
+
+// Finish implements Reply. A failed write ends the connection by another way.
+func (st *stream) Finish(frame []byte, _ Status) {
+	switch {
+	case frame == nil:
+	case st.conn.load.Load() >= busyLoad:
+		_ = st.writer.SendBusy(frame)
+	default:
+		_ = st.writer.Send(frame)
+	}
+}
+
+func (st *stream) awaitRoom() error {
+	for full := st.writer.Full(); full != nil; full = st.writer.Full() {
+		select {
+		case <-full:
+		case <-st.conn.ctx.Done():
+			return context.Cause(st.conn.ctx)
+		}
+	}
+	return nil
+}
+
+// news is the Sink for what belongs to no request. It cannot wait for a client
+// that has stopped reading, so after a while it drops.
+type news struct{ *stream }
+
+const mostNews = 4 << 20
+
+func (n news) Send(frame []byte) error {
+	if n.writer.Full() == nil {
+		n.excess.Store(0)
+	} else if n.excess.Add(int64(len(frame))) > mostNews {
+		return &mcp.LimitError{Limit: "unread notifications in bytes", Max: mostNews}
+	}
+	return n.writer.Send(frame)
+}
+
+// ServeStream serves one connection until in ends, a write fails, ctx ends or the
+// server stops. If in is an io.Closer it is closed, to end the read.
+func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) error {
+	failed, fail := context.WithCancelCause(context.Background())
+	defer fail(nil)
+	st := &stream{writer: line.NewWriter(out, fail)}
+	conn, err := s.Open(ctx, news{st})
+	if err != nil {
+		return err
+	}
+	st.conn = conn
+	ended := make(chan error, 1)
+	go func() { ended <- st.read(in) }()
+
+	// Whatever ends the connection, what is under way gets a little time: a client
+	// may close its end as soon as it has sent its last request.
+	linger := func() (context.Context, context.CancelFunc) {
+		return context.WithTimeout(failed, s.cfg.Limits.Linger)
+	}
+	cause := ErrDisconnected
+	select {
+	case err = <-ended:
+		conn.hangUp()
+		grace, cancel := linger()
+		go func() {
+			defer cancel()
+			conn.pool.Close()
+		}()
+		select {
+		case <-grace.Done():
+		case <-ctx.Done():
+		case <-conn.ctx.Done():
+		}
+	case <-failed.Done():
+		err = fmt.Errorf("writing to the client: %w", context.Cause(failed))
+	case <-ctx.Done():
+		err, cause = ctx.Err(), ErrClosed
+	case <-conn.ctx.Done():
+	}
+	conn.Close(cause)
+	if closer, ok := in.(io.Closer); ok {
+		closer.Close()
+	}
+
+	grace, cancel := context.WithTimeout(context.Background(), s.cfg.Limits.Linger)
+	defer cancel()
+	select {
+	case <-conn.released:
+	case <-grace.Done():
+		s.cfg.Logger.Warn("a handler goes on although its context has ended")
+	}
+	flushing, cancel := linger()
+	defer cancel()
+	if st.writer.Flush(flushing) == nil {
+		st.writer.Close()
+	}
+	return err
+}
+
+// read passes on messages until in ends. It runs no code of a user's.
+func (st *stream) read(in io.Reader) error {
+	conn, srv := st.conn, st.conn.srv
+	reader := line.NewReader(in, srv.cfg.Limits.MessageBytes)
+	// Not reading while the client does not read bounds what it can cost.
+	for st.awaitRoom() == nil && conn.ctx.Err() == nil {
+		data, owned, err := reader.Next()
+		var m Message
+		if err == nil {
+			if !owned {
+				data = bytes.Clone(data)
+			}
+			if codec.IsArray(data) {
+				_, err = conn.ReceiveBatch(data, m, st)
+			} else if err = srv.Parse(data, &m); err == nil {
+				conn.Receive(&m, st)
+			}
+		} else if long, ok := errors.AsType[*line.TooLongError](err); ok {
+			if m.ID = long.ID; long.Request {
+				m.Method = []byte{}
+			}
+		} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) {
+			return nil
+		} else {
+			return fmt.Errorf("reading from the client: %w", err)
+		}
+		if err != nil {
+			st.Finish(conn.Reject(&m, err), Malformed)
+		}
+	}
+	return nil
+}

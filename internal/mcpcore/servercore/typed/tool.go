@@ -1,0 +1,110 @@
+// Package typed maps users' Go types to and from the protocol's JSON: the
+// arguments and results of tools, and forms.
+package typed
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/mcpcore/schema"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// Describe gives tool the schemas that it lacks, from the types of its function.
+func Describe[In, Out any](tool *mcp.Tool) (err error) {
+	if tool.InputSchema == nil {
+		if tool.InputSchema, err = schema.Infer[In](); err != nil {
+			return err
+		}
+	}
+	if tool.OutputSchema == nil && isStructured(reflect.TypeFor[Out]()) {
+		tool.OutputSchema, err = schema.Infer[Out]()
+	}
+	return err
+}
+
+// isStructured reports whether every value of t gives structured content.
+func isStructured(t reflect.Type) bool {
+	switch t {
+	case reflect.TypeFor[*mcp.CallToolResult](), reflect.TypeFor[mcp.CallToolResult](),
+		reflect.TypeFor[mcp.Content](), reflect.TypeFor[[]mcp.Content](), reflect.TypeFor[json.RawMessage]():
+		return false
+	}
+	return t.Kind() != reflect.String && t.Kind() != reflect.Interface
+}
+
+// Decode fills v from JSON that its schema has passed. What a Go type still cannot
+// hold, such as too large a number, gives an *mcp.ValidationError.
+func Decode[T any](data []byte, v *T) error {
+	err := codec.Unmarshal(data, v)
+	if err == nil {
+		return nil
+	}
+	// To JSON Schema 1.0 and 1e2 are integers, but not to the decoder.
+	plain := jsontext.Value(slices.Clone(data))
+	if plain.Format(jsontext.CanonicalizeRawFloats(true)) == nil && !bytes.Equal(plain, data) {
+		*v = *new(T)
+		if err = codec.Unmarshal(plain, v); err == nil {
+			return nil
+		}
+	}
+	violation := mcp.Violation{Keyword: "type", Message: err.Error()}
+	if semantic, ok := errors.AsType[*jsonv2.SemanticError](err); ok {
+		violation.Path, violation.Message = string(semantic.JSONPointer), fmt.Sprintf("it does not fit the type %v", semantic.GoType)
+		if semantic.Err != nil {
+			violation.Message += fmt.Sprintf(": %.200s", semantic.Err)
+		}
+	}
+	return &mcp.ValidationError{Violations: []mcp.Violation{violation}}
+}
+
+// Result turns what a tool's function returned into its result.
+func Result[Out any](out Out) (*mcp.CallToolResult, error) {
+	if text, ok := any(out).(string); ok { // apart from the rest, so that it is not boxed
+		return oneBlock(mcp.Text(text)), nil
+	}
+	return result(out)
+}
+
+func result(out any) (*mcp.CallToolResult, error) {
+	switch out := out.(type) {
+	case nil:
+		return nil, nil
+	case *mcp.CallToolResult:
+		return out, nil
+	case mcp.CallToolResult:
+		return &out, nil
+	case mcp.Content:
+		return oneBlock(out), nil
+	case []mcp.Content:
+		return &mcp.CallToolResult{Content: out}, nil
+	}
+	if v := reflect.ValueOf(out); v.Kind() == reflect.String {
+		return oneBlock(mcp.Text(v.String())), nil
+	}
+	structured, err := codec.Marshal(out)
+	if err != nil {
+		return nil, fmt.Errorf("the tool ran, but its output cannot be encoded: %w", err)
+	}
+	r := oneBlock(mcp.Text(string(structured)))
+	r.StructuredContent = structured
+	return r, nil
+}
+
+// oneBlock makes a result and its content in one allocation.
+func oneBlock(block mcp.Content) *mcp.CallToolResult {
+	both := &struct {
+		result mcp.CallToolResult
+		blocks [1]mcp.Content
+	}{blocks: [1]mcp.Content{block}}
+	both.result.Content = both.blocks[:]
+	return &both.result
+}
