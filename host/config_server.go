@@ -1,0 +1,247 @@
+package host
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/joho/godotenv"
+
+	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/mcpcore/revision"
+)
+
+// A serverEntry is a server's definition while it is being read.
+type serverEntry struct {
+	Server
+	command, url, transport configValue
+	fileEnv                 map[string]string
+	include, exclude        []string // other hosts' lists of tools
+}
+
+func readServer(v configValue) Server {
+	e := &serverEntry{Server: Server{Name: v.key}}
+	v.serverErr = &e.Err
+	// A disabled entry is often unfinished, and must ask for no input.
+	if off, on := v.member("disabled"), v.member("enabled"); off.kind() != 'n' && off.boolean() || on.kind() != 'n' && !on.boolean() {
+		if e.Err == nil {
+			return Server{Name: e.Name, Disabled: true}
+		}
+	}
+	before := len(v.file.mistakes)
+	v.tolerant(e.keys(), append(restrictingKeys(), "policy", "limits", "supervision"))
+	if len(v.file.mistakes) > before {
+		return e.Server
+	}
+	e.settleEndpoint(v)
+	if e.fileEnv != nil {
+		maps.Copy(e.fileEnv, e.Env)
+		e.Env = e.fileEnv
+	}
+	e.Policy.Deny = append(e.Policy.Deny, e.exclude...)
+	if e.include != nil {
+		if e.Policy.Allow != nil {
+			v.fail(`give either "includeTools" or "allow" in "policy"`)
+		}
+		e.Policy.Allow = e.include
+	}
+	if err := e.validate(); err != nil {
+		v.failServer("%w", err)
+	}
+	return e.Server
+}
+
+func (e *serverEntry) keys() configKeys {
+	keep := func(to *configValue) func(configValue) { return func(v configValue) { *to = v } }
+	exclude := func(v configValue) { e.exclude = append(e.exclude, v.toolNames()...) }
+	return configKeys{
+		"command":    keep(&e.command),
+		"args":       assign(&e.Args, configValue.texts),
+		"env":        assign(&e.Env, configValue.textMap),
+		"envFile":    assign(&e.fileEnv, configValue.envFile),
+		"inheritEnv": assign(&e.InheritEnv, configValue.boolean),
+		"cwd":        assign(&e.Dir, configValue.workspacePath),
+
+		"url": keep(&e.url), "serverUrl": keep(&e.url), "httpUrl": keep(&e.url),
+		"type": keep(&e.transport), "transport": keep(&e.transport), "transportType": keep(&e.transport),
+		"headers": assign(&e.Header, configValue.textMap),
+		"auth":    e.readAuth,
+		"oauth":   e.readOAuth,
+
+		"required": assign(&e.Required, configValue.boolean),
+		"shared":   assign(&e.Shared, configValue.boolean),
+		"trusted":  assign(&e.Trusted, configValue.boolean),
+		"protocol": assign(&e.Protocol, configValue.protocol),
+		"roots":    assign(&e.Handlers.Roots, configValue.roots),
+
+		"policy":        policyKeys(&e.Policy).section,
+		"includeTools":  assign(&e.include, configValue.toolNames),
+		"excludeTools":  exclude,
+		"disabledTools": exclude,
+		"limits":        limitKeys(&e.Limits).section,
+		"supervision":   supervisionKeys(&e.Supervision).section,
+		"rate":          configKeys{"perSecond": assign(&e.Rate.PerSecond, configValue.number), "burst": assign(&e.Rate.Burst, configValue.count)}.section,
+	}
+}
+
+// settleEndpoint decides between the command and the URL.
+func (e *serverEntry) settleEndpoint(v configValue) {
+	given := func(v configValue) bool { return v.kind() != 'n' && (v.kind() != '"' || v.literal() != "") }
+	local, remote := given(e.command), given(e.url)
+	if given(e.transport) {
+		name := cmp.Or(e.transport.member("type"), e.transport).name()
+		switch nearestKey(name, []string{"stdio", "local", "http", "streamablehttp", "remote", "sse"}, 0) {
+		case "stdio", "local":
+			remote = false
+		case "sse":
+			local, e.Transport = false, client.SSE
+		case "streamablehttp":
+			local, e.Transport = false, client.StreamableHTTP
+		case "http", "remote":
+			local = false // editors fall back from this to HTTP+SSE, as detection does
+		default:
+			e.transport.failServer(`the transport %q is not supported: use "stdio", "http" or "sse"`, name)
+			return
+		}
+	}
+	switch {
+	case local && remote:
+		v.fail(`it has both a "command" and a "url": remove one, or choose with "type"`)
+	case local:
+		e.readCommand()
+		e.Dir = cmp.Or(e.Dir, v.file.serverDir)
+	case remote:
+		e.URL = strings.TrimSpace(e.url.name())
+	case given(e.command) || given(e.url):
+		e.transport.fail(`"stdio" goes with a "command", and the other transports with a "url"`)
+	default:
+		v.fail(`it needs a "command" or a "url"`)
+	}
+}
+
+var commandWord = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
+
+func (e *serverEntry) readCommand() {
+	v := e.command
+	var words []string
+	if v.kind() == '[' {
+		words = v.texts()
+	} else {
+		words = []string{v.expandHome(strings.TrimSpace(v.name()))}
+	}
+	if v.kind() == '"' && len(e.Args) == 0 && strings.Contains(v.literal(), " ") && !isProgram(words[0]) {
+		// Cursor takes a whole command line here. A path with spaces looks the
+		// same, so the first word must be a program.
+		var split []string
+		for _, word := range commandWord.FindAllString(v.literal(), -1) {
+			if last := len(word) - 1; last > 0 && word[0] == word[last] && (word[0] == '"' || word[0] == '\'') {
+				word = word[1:last]
+			}
+			split = append(split, v.expandHome(v.expand(word)))
+		}
+		if len(split) > 0 && isProgram(split[0]) {
+			words = split
+		}
+	}
+	if len(words) > 0 {
+		e.Command, e.Args = words[0], slices.Concat(words[1:], e.Args)
+	}
+}
+
+func isProgram(name string) bool {
+	_, err := exec.LookPath(name)
+	return err == nil
+}
+
+func (v configValue) envFile() map[string]string {
+	path := v.workspacePath()
+	if path == "" {
+		return nil
+	}
+	text, err := readConfigText(path)
+	if err != nil {
+		v.failServer("%w", err)
+		return nil
+	}
+	// Editors take a $ in a password as it is, and the parser would not.
+	env, err := godotenv.UnmarshalBytes(bytes.ReplaceAll(text.data, []byte("$"), []byte{0}))
+	if err != nil { // its text quotes the file, secrets included
+		v.failServer("%s has a line that is not NAME=value, or a quote that is not closed", path)
+		return nil
+	}
+	for name, value := range env {
+		env[name] = strings.ReplaceAll(value, "\x00", "$")
+	}
+	return env
+}
+
+func (v configValue) protocol() string {
+	name := v.name()
+	if name == "auto" {
+		return ""
+	}
+	if name != "" && revision.Find(name) == nil {
+		v.fail("%q is not one of the revisions %s", name, strings.Join(revision.Versions(), ", "))
+	}
+	return name
+}
+
+// toolNames reads a list of tools' own names as patterns that match just those.
+func (v configValue) toolNames() []string {
+	quote := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
+	return listOf(v, func(name configValue) string { return "*:" + quote.Replace(name.literal()) })
+}
+
+func (e *serverEntry) authKeys() configKeys {
+	a := &e.Auth
+	id, secret := assign(&a.ClientID, configValue.text), assign(&a.ClientSecret, configValue.text)
+	return configKeys{
+		"token":    assign(&a.Token, configValue.text),
+		"clientId": id, "CLIENT_ID": id, // Cursor's spelling
+		"clientSecret": secret, "CLIENT_SECRET": secret,
+		"clientName":        assign(&a.ClientName, configValue.text),
+		"clientMetadataUrl": assign(&a.ClientMetadataURL, configValue.name),
+		"clientCredentials": assign(&a.ClientCredentials, configValue.boolean),
+		"privateKeyFile":    assign(&a.PrivateKeyFile, configValue.ownPath),
+		"keyId":             assign(&a.KeyID, configValue.text),
+		"issuer":            assign(&a.Issuer, configValue.name),
+		"redirectUrl":       assign(&a.RedirectURL, configValue.name),
+		"allowHttp":         assign(&a.AllowHTTP, configValue.boolean),
+		"callbackPort":      func(v configValue) { a.RedirectURL = fmt.Sprintf("http://localhost:%d/callback", v.count()) },
+		"scopes": func(v configValue) {
+			if v.kind() == '"' {
+				a.Scopes = strings.Fields(v.text())
+			} else {
+				a.Scopes = v.texts()
+			}
+		},
+	}
+}
+
+// readAuth reads our own section. Other hosts have one of the same name, so
+// what is not understood there fails this server alone.
+func (e *serverEntry) readAuth(v configValue) {
+	keys := e.authKeys()
+	switch {
+	case v.kind() == '"' && v.literal() == "oauth": // the default anyway
+	case v.kind() != '{':
+		v.failServer(`expected an object, such as {"token": "${TOKEN}"}`)
+	default:
+		keys["type"] = func(configValue) {} // follows from the other keys
+		v.each(keys, func(m configValue) {
+			m.failServer("unknown key; the keys here are %s", strings.Join(e.authKeys().names(), ", "))
+		})
+	}
+}
+
+// readOAuth reads the section of Claude Code and VS Code.
+func (e *serverEntry) readOAuth(v configValue) {
+	if v.kind() == '{' {
+		v.tolerant(e.authKeys(), nil)
+	}
+}

@@ -1,0 +1,166 @@
+package host
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tailscale/hujson"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/patchbay/patchbay/mcp"
+)
+
+const (
+	maxConfigBytes = 32 << 20
+	maxConfigDepth = 512
+)
+
+// A ConfigError is a mistake at one place in a config file. It never quotes
+// the value of a setting that might be a secret.
+type ConfigError struct {
+	File         string
+	Line, Column int // from 1; the column counts characters
+	Err          error
+}
+
+func (e *ConfigError) Error() string {
+	return fmt.Sprintf("%s:%d:%d: %v", e.File, e.Line, e.Column, e.Err)
+}
+
+func (e *ConfigError) Unwrap() error { return e.Err }
+
+// configText is the content of a file as UTF-8, with "\n" ending each line.
+type configText struct {
+	name string
+	data []byte
+}
+
+func (t *configText) errorAt(offset int, err error) *ConfigError {
+	before := t.data[:offset]
+	line := before[bytes.LastIndexByte(before, '\n')+1:]
+	return &ConfigError{File: t.name, Line: 1 + bytes.Count(before, []byte("\n")), Column: 1 + utf8.RuneCount(line), Err: err}
+}
+
+func readConfigText(path string) (*configText, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxConfigBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxConfigBytes {
+		return nil, fmt.Errorf("%s: %w", path, &mcp.LimitError{Limit: "config file size in bytes", Max: maxConfigBytes})
+	}
+	return decodeConfigText(path, data)
+}
+
+// decodeConfigText undoes what editors and shells do to a file: byte order
+// marks, UTF-16, and line ends.
+func decodeConfigText(name string, data []byte) (*configText, error) {
+	if len(data) >= 2 {
+		// Without a mark, UTF-16 shows by the zero byte of its first character.
+		little := data[1] == 0 || data[0] == 0xFF && data[1] == 0xFE
+		if big := data[0] == 0 || data[0] == 0xFE && data[1] == 0xFF; big || little {
+			decoded, err := unicode.UTF16(unicode.Endianness(little), unicode.IgnoreBOM).NewDecoder().Bytes(data)
+			if err != nil {
+				return nil, &ConfigError{File: name, Line: 1, Column: 1, Err: err}
+			}
+			data = decoded
+		}
+	}
+	data = bytes.TrimLeft(data, "\ufeff")
+	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	t := &configText{name: name, data: append(data, '\n')} // which ends a final comment
+	for i := 0; i < len(data); {
+		r, size := utf8.DecodeRune(data[i:])
+		if r == 0 || r == utf8.RuneError && size == 1 {
+			return nil, t.errorAt(i, errors.New("the file is neither UTF-8 nor UTF-16: save it as UTF-8"))
+		}
+		i += size
+	}
+	return t, nil
+}
+
+// parse reads the text as JSON with comments and trailing commas.
+func (t *configText) parse() (*hujson.Value, error) {
+	if len(bytes.TrimSpace(t.data)) == 0 {
+		return nil, t.errorAt(0, errors.New("the file is empty"))
+	}
+	if offset := tooDeep(t.data); offset >= 0 {
+		return nil, t.errorAt(offset, &mcp.LimitError{Limit: "config nesting in levels", Max: maxConfigDepth})
+	}
+	root, err := hujson.Parse(t.data)
+	if err == nil {
+		return &root, nil
+	}
+	// The parser gives its position only in words.
+	line, column := 1, 1
+	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &column)
+	offset := 0
+	for range line - 1 {
+		offset += bytes.IndexByte(t.data[offset:], '\n') + 1
+	}
+	offset = min(offset+column-1, len(bytes.TrimRight(t.data, "\n")))
+	return nil, t.errorAt(offset, syntaxCause(errors.Unwrap(err), string(t.data[offset:])))
+}
+
+// syntaxCause rewords a parser error for a person, given the text from the
+// fault on. The parser's own words would quote a bad string, secret or not.
+func syntaxCause(err error, rest string) error {
+	cause := fmt.Sprint(err)
+	first, _ := utf8.DecodeRuneInString(rest)
+	switch literal, isLiteral := strings.CutPrefix(cause, "invalid literal: "); {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the file ends too soon: a closing quote, bracket, brace or */ is missing")
+	case isLiteral && first == '"' && strings.Contains(literal, "\n"):
+		return errors.New("this string does not end on its line")
+	case isLiteral && first == '"':
+		return errors.New(`this string has a bad escape or a control character: write a backslash as \\ and a tab as \t`)
+	case isLiteral, strings.ContainsRune("'‘’“”", first):
+		return errors.New(`text must stand in straight double quotes ("); only numbers, true, false and null go without`)
+	case strings.Contains(cause, "expecting ','"):
+		return fmt.Errorf("a comma or a closing bracket is missing before %q", first)
+	}
+	return err
+}
+
+// tooDeep returns the offset at which nesting passes the limit, or -1. The
+// parser recurses without one.
+func tooDeep(data []byte) int {
+	depth := 0
+	skipTo := func(from int, end string) int {
+		if n := bytes.Index(data[from:], []byte(end)); n >= 0 {
+			return from + n + len(end) - 1
+		}
+		return len(data)
+	}
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			for i++; i < len(data) && data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+		case bytes.HasPrefix(data[i:], []byte("//")):
+			i = skipTo(i+2, "\n")
+		case bytes.HasPrefix(data[i:], []byte("/*")):
+			i = skipTo(i+2, "*/")
+		case c == '{' || c == '[':
+			if depth++; depth > maxConfigDepth {
+				return i
+			}
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return -1
+}

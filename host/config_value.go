@@ -1,0 +1,303 @@
+package host
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tailscale/hujson"
+)
+
+// A configValue is a value in a config file, and knows where it stands. A method
+// that reads it as the wrong type records the mistake and returns zero, so that
+// one pass finds every mistake. The zero configValue is an absent one.
+type configValue struct {
+	file  *configFile
+	json  *hujson.Value
+	key   string // under which it stands
+	path  string // from the root, for errors
+	start int    // the offset of its key, or else of itself
+	// serverErr, within a server's entry, takes what fails that server alone.
+	serverErr *error
+}
+
+func (v configValue) errorf(format string, args ...any) error {
+	err := fmt.Errorf(format, args...)
+	if v.path != "" {
+		err = fmt.Errorf("%s: %w", v.path, err)
+	}
+	return v.file.text.errorAt(v.start, err)
+}
+
+// fail records a mistake in the file.
+func (v configValue) fail(format string, args ...any) {
+	if len(v.file.mistakes) < maxConfigMistakes {
+		v.file.mistakes = append(v.file.mistakes, v.errorf(format, args...))
+	}
+}
+
+// failServer records why the server that v belongs to cannot run here.
+func (v configValue) failServer(format string, args ...any) {
+	if v.serverErr == nil {
+		v.fail(format, args...)
+	} else if *v.serverErr == nil {
+		*v.serverErr = v.errorf(format, args...)
+	}
+}
+
+func (v configValue) kind() hujson.Kind {
+	if v.json == nil {
+		return 'n'
+	}
+	return v.json.Value.Kind()
+}
+
+func (v configValue) expected(what string) {
+	found := map[hujson.Kind]string{'{': "an object", '[': "a list", '"': "text", '0': "a number", 't': "true", 'f': "false", 'n': "null"}
+	v.fail("expected %s, found %s", what, found[v.kind()])
+}
+
+func (v configValue) members() []configValue {
+	object, ok := v.json.Value.(*hujson.Object)
+	if !ok {
+		v.expected("an object")
+		return nil
+	}
+	members := make([]configValue, len(object.Members))
+	for i := range members {
+		m := &object.Members[i]
+		name, _ := m.Name.Value.(hujson.Literal)
+		members[i] = configValue{file: v.file, json: &m.Value, key: name.String(), start: m.Name.StartOffset, serverErr: v.serverErr}
+		members[i].path = strings.TrimPrefix(fmt.Sprintf("%.200s.%.80s", v.path, members[i].key), ".")
+	}
+	return members
+}
+
+// member looks ahead at one member, if v is an object and has it.
+func (v configValue) member(key string) configValue {
+	if v.kind() == '{' {
+		for _, m := range v.members() {
+			if m.key == key {
+				return m
+			}
+		}
+	}
+	return configValue{}
+}
+
+func (v configValue) elements() []configValue {
+	array, ok := v.json.Value.(*hujson.Array)
+	if !ok {
+		v.expected("a list")
+		return nil
+	}
+	elements := make([]configValue, len(array.Elements))
+	for i := range elements {
+		e := &array.Elements[i]
+		elements[i] = configValue{file: v.file, json: e, path: fmt.Sprintf("%s[%d]", v.path, i), start: e.StartOffset, serverErr: v.serverErr}
+	}
+	return elements
+}
+
+// literal returns text as it stands. A number or a boolean counts as its spelling.
+func (v configValue) literal() string {
+	text, ok := v.json.Value.(hujson.Literal)
+	if !ok || v.kind() == 'n' {
+		v.expected("text")
+		return ""
+	}
+	return text.String()
+}
+
+// text returns text with its variables replaced.
+func (v configValue) text() string { return v.expand(v.literal()) }
+
+// name is like text, but takes only a string.
+func (v configValue) name() string {
+	if v.kind() != '"' {
+		v.expected("text")
+		return ""
+	}
+	return v.text()
+}
+
+func (v configValue) literals() []string { return listOf(v, configValue.literal) }
+func (v configValue) texts() []string    { return listOf(v, configValue.text) }
+
+// listOf never returns nil, since an empty list can mean more than none.
+func listOf[T any](v configValue, read func(configValue) T) []T {
+	list := []T{}
+	for _, e := range v.elements() {
+		list = append(list, read(e))
+	}
+	return list
+}
+
+func (v configValue) textMap() map[string]string {
+	texts := map[string]string{}
+	for _, m := range v.members() {
+		if m.kind() != 'n' && !strings.HasPrefix(m.key, "//") {
+			texts[m.key] = m.text()
+		}
+	}
+	return texts
+}
+
+// scalar returns what a boolean or a number is spelled as, quoted or not.
+func (v configValue) scalar() string {
+	if v.kind() == '{' || v.kind() == '[' {
+		return ""
+	}
+	return strings.TrimSpace(v.text())
+}
+
+// malformed records that v is not what, unless an unset variable is to blame.
+func (v configValue) malformed(what string) {
+	if v.serverErr == nil || *v.serverErr == nil {
+		v.fail("expected %s", what)
+	}
+}
+
+func (v configValue) boolean() bool {
+	b, err := strconv.ParseBool(v.scalar())
+	if err != nil {
+		v.malformed("true or false")
+	}
+	return b
+}
+
+func (v configValue) number() float64 {
+	f, err := strconv.ParseFloat(v.scalar(), 64)
+	if err != nil || !(f >= 0 && f <= math.MaxInt32) {
+		v.malformed(fmt.Sprintf("a number from 0 to %d", math.MaxInt32))
+		return 0
+	}
+	return f
+}
+
+func (v configValue) count() int {
+	f := v.number()
+	if f != math.Trunc(f) {
+		v.malformed("a whole number")
+	}
+	return int(f)
+}
+
+func (v configValue) size() int {
+	text := v.scalar()
+	digits := strings.TrimRight(text, "kKMGiB ")
+	unit := map[string]float64{"": 1, "B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}[strings.TrimSpace(text[len(digits):])]
+	f, err := strconv.ParseFloat(digits, 64)
+	if f *= unit; err != nil || unit == 0 || !(f >= 0 && f <= math.MaxInt32) {
+		v.malformed(`a size under 2 GiB, such as 4096 or "16MiB"`)
+		return 0
+	}
+	return int(f)
+}
+
+// duration wants a unit, since other hosts disagree on what a bare number means.
+func (v configValue) duration() time.Duration {
+	d, err := time.ParseDuration(strings.ReplaceAll(v.scalar(), " ", ""))
+	if err != nil || d < 0 {
+		v.malformed(`a time with its unit, such as "500ms", "30s" or "5m"`)
+		return 0
+	}
+	return d
+}
+
+// configKeys says how to read each key of an object.
+type configKeys map[string]func(configValue)
+
+func (keys configKeys) names() []string { return slices.Sorted(maps.Keys(keys)) }
+
+func assign[T any](to *T, read func(configValue) T) func(configValue) {
+	return func(v configValue) { *to = read(v) }
+}
+
+// section reads an object of our own, in which an unknown key is a mistake.
+func (keys configKeys) section(v configValue) {
+	v.each(keys, func(m configValue) {
+		if meant := nearestKey(m.key, keys.names(), 2); meant != "" {
+			m.fail("unknown key; did you mean %q?", meant)
+		} else {
+			m.fail("unknown key; the keys here are %s", strings.Join(keys.names(), ", "))
+		}
+	})
+}
+
+// tolerant reads an object that other programs write too, and so ignores
+// unknown keys. The exception is one that looks like a guarded key, misspelt or
+// out of place: to ignore it would silently drop a restriction.
+func (v configValue) tolerant(keys configKeys, guarded []string) {
+	v.each(keys, func(m configValue) {
+		switch meant := nearestKey(m.key, guarded, 1); {
+		case meant == "":
+		case keys[meant] != nil:
+			m.fail("unknown key; did you mean %q?", meant)
+		case meant == m.key:
+			m.fail(`this key belongs inside "policy"`)
+		}
+	})
+}
+
+func (v configValue) each(keys configKeys, unknown func(configValue)) {
+	seen := map[string]bool{}
+	for _, m := range v.members() {
+		switch read := keys[m.key]; {
+		case isCommentKey(m.key):
+		case read == nil:
+			unknown(m)
+		case seen[m.key]:
+			m.fail("this key is given twice")
+		case m.kind() != 'n':
+			seen[m.key] = true
+			read(m)
+		}
+	}
+}
+
+// isCommentKey reports whether a key is one of those that people use for a
+// remark where comments are not allowed.
+func isCommentKey(key string) bool {
+	return strings.HasPrefix(key, "//") || strings.HasPrefix(key, "#") || strings.HasPrefix(strings.TrimLeft(key, "_$"), "comment")
+}
+
+// nearestKey returns the first of names that is fewest slips from key, if that
+// is within most. Case and separators do not count.
+func nearestKey(key string, names []string, most int) (nearest string) {
+	fold := func(s string) string {
+		return strings.Map(func(r rune) rune {
+			if r == '_' || r == '-' || r == ' ' {
+				return -1
+			}
+			return r
+		}, strings.ToLower(s))
+	}
+	key = fold(key)
+	for slips := range most + 1 {
+		for _, name := range names {
+			if withinSlips(key, fold(name), slips) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// withinSlips reports whether a becomes b by at most n letters being added,
+// dropped, changed or swapped with the next.
+func withinSlips(a, b string, n int) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	if a == "" || b == "" || n == 0 {
+		return len(a)+len(b) <= n
+	}
+	swapped := len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0]
+	return withinSlips(a[1:], b, n-1) || withinSlips(a, b[1:], n-1) || withinSlips(a[1:], b[1:], n-1) ||
+		swapped && withinSlips(a[2:], b[2:], n-1)
+}
