@@ -186,11 +186,11 @@ func (c *Client) HTTPClient() *http.Client {
 }
 
 // Fingerprint identifies the credentials in use without revealing them, to keep
-// cached results apart. It changes with a login or logout, not with a refresh.
-// It does no I/O.
+// cached results apart. It changes with a login or logout, not with a refresh,
+// and never goes back to an earlier value. It does no I/O.
 func (c *Client) Fingerprint() string {
-	if g := c.cached(); g != nil {
-		return c.identity + g.ID
+	if s := c.cache.Load(); s != nil {
+		return c.identity + s.era
 	}
 	return c.identity
 }

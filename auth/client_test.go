@@ -12,6 +12,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -220,4 +221,17 @@ func TestSignedAssertions(t *testing.T) {
 	if _, err := auth.ParsePrivateKey([]byte("no key")); err == nil {
 		t.Error("text passed for a key")
 	}
+}
+
+func TestARefusalThatNeverEndsDoesNotHoldUpTheLogin(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		endless := roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			resp, err := w.RoundTrip(r)
+			if err == nil && resp.StatusCode == http.StatusUnauthorized {
+				resp.Body, _ = io.Pipe()
+			}
+			return resp, err
+		})
+		w.mustCall(w.newClient(auth.Options{Browser: w.browser, HTTPClient: &http.Client{Transport: endless}}))
+	})
 }

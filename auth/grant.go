@@ -43,6 +43,21 @@ func (g *grant) due() bool { return !g.RenewAt.IsZero() && !time.Now().Before(g.
 type snapshot struct {
 	grant *grant
 	at    time.Time
+	era   string // the grant's ID, or without one a mark of the last that there was
+}
+
+// then returns the snapshot of g that follows s, which may be nil.
+func (s *snapshot) then(g *grant) *snapshot {
+	next := &snapshot{grant: g, at: time.Now()}
+	switch {
+	case g != nil:
+		next.era = g.ID
+	case s != nil && s.grant != nil:
+		next.era = "after " + s.era
+	case s != nil:
+		next.era = s.era
+	}
+	return next
 }
 
 func (c *Client) grantKey(issuer string) string { return c.key(kindGrant, issuer) }
@@ -54,13 +69,13 @@ func (c *Client) cached() *grant {
 	return nil
 }
 
-func (c *Client) remember(g *grant) { c.cache.Store(&snapshot{grant: g, at: time.Now()}) }
+func (c *Client) remember(g *grant) { c.cache.Store(c.cache.Load().then(g)) }
 
 // current returns the grant to send, mostly from memory. A failing store must
 // not stop requests that may need no credentials; a refusal will report it.
 func (c *Client) current(ctx context.Context) *grant {
 	s := c.cache.Load()
-	if s != nil && (time.Since(s.at) < recheckInterval || !c.cache.CompareAndSwap(s, &snapshot{grant: s.grant, at: time.Now()})) {
+	if s != nil && (time.Since(s.at) < recheckInterval || !c.cache.CompareAndSwap(s, s.then(s.grant))) {
 		return s.grant
 	}
 	bounded, cancel := within(ctx, c.opts.Timeout, "Timeout")
@@ -96,7 +111,7 @@ func (c *Client) load(ctx context.Context) (*grant, error) {
 	if err != nil {
 		return nil, fmt.Errorf("stored credentials: %w", err)
 	}
-	c.cache.CompareAndSwap(before, &snapshot{grant: g, at: time.Now()})
+	c.cache.CompareAndSwap(before, before.then(g))
 	return g, nil
 }
 

@@ -209,8 +209,8 @@ func TestLogout(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if left := fmt.Sprint(w.stored(), w.refresh); strings.Contains(left, "SECRET") || c.Fingerprint() == before {
-			t.Errorf("left over: %s", left)
+		if left := fmt.Sprint(w.stored(), w.refresh); strings.Contains(left, "SECRET") || c.Fingerprint() == before || c.Fingerprint() == w.newClient(auth.Options{}).Fingerprint() {
+			t.Errorf("an old fingerprint, or left over: %s", left)
 		}
 		time.Sleep(10 * time.Second)
 		w.wantError(w.call(other), "login required")

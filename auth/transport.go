@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 )
 
 const (
@@ -15,6 +16,8 @@ const (
 	// maxRenewals is above one because a token that many requests share can run
 	// out again before the slowest of them has presented it.
 	maxRenewals = 2
+	// refusalWait is how long the body of a refusal may take to end.
+	refusalWait = 500 * time.Millisecond
 )
 
 // transport adds credentials to requests, and answers challenges.
@@ -128,14 +131,15 @@ func replayable(req *http.Request) (*http.Request, error) {
 	return out, nil
 }
 
-// buffered closes resp's body and returns a copy, or nothing if it is long or
-// of unknown length, and so might never end.
+// buffered closes resp's body and returns what of it came promptly.
 func buffered(resp *http.Response) io.ReadCloser {
-	defer resp.Body.Close()
-	var data []byte
-	if resp.ContentLength > 0 && resp.ContentLength <= maxDocument {
-		data, _ = io.ReadAll(resp.Body)
+	body := resp.Body
+	if body == nil { // as a careless RoundTripper may leave it
+		return http.NoBody
 	}
+	defer body.Close()
+	defer time.AfterFunc(refusalWait, func() { _ = body.Close() }).Stop()
+	data, _ := io.ReadAll(io.LimitReader(body, maxDocument))
 	resp.ContentLength = int64(len(data))
 	resp.Header.Del("Content-Length")
 	return io.NopCloser(bytes.NewReader(data))

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/revision"
+	"github.com/patchbay/patchbay/internal/mcpcore/transport"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -144,10 +146,17 @@ func (c *Conn) afterProbe(ctx context.Context, probe attempt) attempt {
 		return probe
 	}
 	shake := c.try(ctx, revision.Newest(false), c.cfg.Limits.Start)
-	if shake.err != nil && (named || hasCode(probe.err, mcp.CodeHeaderMismatch) || hasCode(probe.err, mcp.CodeMissingCapability)) {
+	if shake.err != nil && (named || denied(probe.err) || hasCode(probe.err, mcp.CodeHeaderMismatch) || hasCode(probe.err, mcp.CodeMissingCapability)) {
 		return probe
 	}
 	return shake
+}
+
+// denied reports a refusal of the credentials, which says more than whatever
+// another way of opening meets.
+func denied(err error) bool {
+	e, ok := errors.AsType[*transport.HTTPError](err)
+	return ok && (e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden)
 }
 
 func (c *Conn) waitsForPerson() bool {
