@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -235,7 +236,7 @@ func TestSamplingAReasoningModelOverHTTP(t *testing.T) {
 		if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), `"max_output_tokens":100`) || strings.Contains(string(body), "temperature") {
 			t.Errorf("sent %s", body)
 		}
-		io.WriteString(w, `{"status":"completed","output":[{"type":"reasoning","encrypted_content":"x"},{"type":"message","content":[{"type":"output_text","text":"yes END no"}]}]}`)
+		fmt.Fprint(w, `{"status":"completed","output":[{"type":"reasoning","encrypted_content":"x"},{"type":"message","content":[{"type":"output_text","text":"yes END no"}]}]}`)
 	}))
 	defer service.Close()
 	model, err := openai.New(openai.Options{Preset: openai.OpenAI, Model: "gpt-5", BaseURL: service.URL, APIKey: "k"})

@@ -31,12 +31,8 @@ func toResult(req *llm.Request, resp *llm.Response) (*mcp.CreateMessageResult, e
 			}
 		}
 	}
-	switch {
-	case len(result.Content) == 0:
+	if len(result.Content) == 0 {
 		result.Content = mcp.SamplingContent{mcp.Text("")}
-	case len(req.Tools) == 0:
-		// Revisions that have no tools here have no lists of content either.
-		result.Content = result.Content[:1]
 	}
 	return result, nil
 }

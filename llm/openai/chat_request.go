@@ -60,7 +60,7 @@ func (c *call) chat(x *exchange) error {
 	if c.quirks.has(useMaxCompletionTokens) {
 		req.MaxCompletionTokens = c.req.MaxTokens
 	} else {
-		req.MaxTokens = c.req.MaxTokens
+		req.MaxTokens = c.req.MaxTokens //nolint:staticcheck // the only name that many services know
 	}
 	if !c.quirks.has(noStreamOptions) {
 		req.StreamOptions = &goopenai.StreamOptions{IncludeUsage: true}

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -108,7 +109,7 @@ func reply(status int, body string, header ...string) http.HandlerFunc {
 			w.Header().Set(header[i], header[i+1])
 		}
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		fmt.Fprint(w, body)
 	}
 }
 
@@ -132,10 +133,10 @@ const (
 // hello answers in the format of whichever API was asked.
 func hello(w http.ResponseWriter, r *http.Request) {
 	if strings.HasSuffix(r.URL.Path, "/responses") {
-		io.WriteString(w, events(`{"type":"response.output_text.delta","delta":"hello"}`, completed))
+		fmt.Fprint(w, events(`{"type":"response.output_text.delta","delta":"hello"}`, completed))
 		return
 	}
-	io.WriteString(w, events(says("hello"), finish("stop"), done))
+	fmt.Fprint(w, events(says("hello"), finish("stop"), done))
 }
 
 func ask(messages ...llm.Message) *llm.Request {

@@ -35,7 +35,7 @@ func (q quirks) has(flag quirks) bool { return q&flag != 0 }
 func (p *Provider) knownQuirks() quirks {
 	var q quirks
 	// The library knows the reasoning models, as those it refuses max_tokens for.
-	probe := goopenai.ChatCompletionRequest{Model: p.opts.Model, MaxTokens: 1}
+	probe := goopenai.ChatCompletionRequest{Model: p.opts.Model, MaxTokens: 1} //nolint:staticcheck // never sent
 	reasons := goopenai.NewReasoningValidator().Validate(probe) != nil
 	if reasons {
 		q |= noTemperature | noStop

@@ -86,7 +86,7 @@ func TestSilenceIsBoundedButNotLength(t *testing.T) {
 					for _, event := range []string{says("a"), says("b"), done} {
 						select {
 						case <-time.After(gap):
-							io.WriteString(w, events(event))
+							fmt.Fprint(w, events(event))
 						case <-r.Context().Done():
 							w.CloseWithError(r.Context().Err())
 							return

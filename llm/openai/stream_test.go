@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -131,7 +132,7 @@ func TestAnswerSizeLimit(t *testing.T) {
 func TestCancelClosesTheStream(t *testing.T) {
 	closed := make(chan struct{})
 	e := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, events(says("a")))
+		fmt.Fprint(w, events(says("a")))
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 		close(closed)
