@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 )
 
 // An Approver decides on a call that needs approval, usually by asking a
@@ -50,7 +52,7 @@ func (s *Session) approve(ctx context.Context, call *Call) (err error) {
 	approved, err := s.opts.Approver(ctx, call)
 	switch {
 	case ctx.Err() != nil:
-		return fmt.Errorf("waiting for approval of %q: %w", call.Tool.QualifiedName, ctx.Err())
+		return fmt.Errorf("waiting for approval of %q: %w", call.Tool.QualifiedName, clientcore.ContextError(ctx))
 	case approved && err == nil:
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 )
 
 // Completed yields the index and result of each handle, in order of completion.
@@ -75,8 +76,8 @@ func (s *Session) Batch(ctx context.Context, requests []Request, opts *BatchOpti
 	results := make([]client.Result, len(requests))
 	for i, req := range requests {
 		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				results[i] = client.Failed(err)
+			if ctx.Err() != nil {
+				results[i] = client.Failed(clientcore.ContextError(ctx))
 				return nil
 			}
 			results[i] = s.Call(ctx, req.Name, req.Args, req.Options...)

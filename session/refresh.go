@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/mcp"
 )
 
 // The least time between two listings that change notices cause, and the most
@@ -58,6 +57,11 @@ func (u *upstream) refresh(ctx context.Context, c *client.Client) bool {
 		}
 		return false
 	}
+	u.mu.Lock()
+	if u.state != Ready && u.live.Load() == c {
+		u.setLocked(Ready, nil)
+	}
+	u.mu.Unlock()
 	changed := u.catalog.Load() != before
 	if changed {
 		u.remember(ctx, c.Info())
@@ -83,18 +87,18 @@ func (u *upstream) listOnMiss(ctx context.Context, c *client.Client) error {
 	if time.Since(u.missedAt) < missRefreshGap && !u.noticed.Load() {
 		return nil
 	}
-	u.missedAt = time.Now()
-	return u.listToolsInTurn(ctx, c)
+	err := u.listToolsInTurn(ctx, c)
+	if err == nil {
+		u.missedAt = time.Now()
+	}
+	return err
 }
 
 func (u *upstream) listToolsInTurn(ctx context.Context, c *client.Client) error {
 	u.noticed.Store(false)
-	var tools []mcp.Tool
-	if c.Info().Capabilities.Tools != nil {
-		var err error
-		if tools, err = collect(c.Tools(ctx)); err != nil {
-			return err
-		}
+	tools, err := collect(c.Tools(ctx, client.WithoutCache()))
+	if err != nil {
+		return err
 	}
 	u.setCatalog(newCatalog(u.def.Name, tools))
 	return nil

@@ -55,7 +55,7 @@ func (u *upstream) keepUp(ctx context.Context) {
 		if up || !u.remote() {
 			strikes++
 		}
-		giveUp := strikes > rules.MaxRestarts
+		giveUp := strikes > rules.MaxRestarts && !errors.Is(err, auth.ErrLoginRequired)
 		state := u.fail(ctx, c, err, up, giveUp)
 		if c != nil {
 			c.Close()
@@ -63,9 +63,9 @@ func (u *upstream) keepUp(ctx context.Context) {
 		switch {
 		case state == "":
 			return
-		case giveUp && (rules.MaxRestarts < 0 || rules.Cooldown < 0) && state != NeedsLogin:
+		case giveUp && (rules.MaxRestarts < 0 || rules.Cooldown < 0):
 			return
-		case giveUp && state != NeedsLogin:
+		case giveUp:
 			sleep(ctx, rules.Cooldown, nil)
 		case state == NeedsLogin:
 			sleep(ctx, rules.Backoff, nil)
@@ -95,6 +95,8 @@ func (u *upstream) fail(ctx context.Context, c *client.Client, err error, wasUp,
 	var stderr []string
 	if c != nil {
 		stderr = c.Stderr()
+	} else if start, ok := errors.AsType[*client.StartError](err); ok {
+		stderr = start.Stderr
 	}
 	u.mu.Lock()
 	if err == nil || ctx.Err() != nil {

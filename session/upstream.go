@@ -13,6 +13,7 @@ import (
 
 	"github.com/patchbay/patchbay/auth"
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -78,7 +79,7 @@ func (t turn) take(ctx context.Context) error {
 	case t <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return clientcore.ContextError(ctx)
 	}
 }
 
@@ -223,7 +224,7 @@ func (u *upstream) waitLocked(ctx context.Context) error {
 	case <-changed:
 		return nil
 	case <-ctx.Done():
-		return fmt.Errorf("server %q is still %s: %w", u.def.Name, state, ctx.Err())
+		return fmt.Errorf("server %q is still %s: %w", u.def.Name, state, clientcore.ContextError(ctx))
 	}
 }
 
@@ -291,8 +292,21 @@ func (u *upstream) observe(c *client.Client, err error) {
 	u.answered.Store(err == nil)
 	if err != nil {
 		u.setLocked(NeedsLogin, err)
-	} else if u.state == NeedsLogin {
+	} else if u.state != Ready {
 		u.setLocked(Ready, nil)
+	}
+}
+
+// unreachable notes that a request on c could not even leave. Over HTTP that
+// does not end the connection, whose other calls may yet succeed; the supervisor
+// lists the tools until the server answers again.
+func (u *upstream) unreachable(c *client.Client, err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.remote() && u.state == Ready && u.live.Load() == c {
+		u.answered.Store(false)
+		u.setLocked(Restarting, err)
+		signal(u.stale)
 	}
 }
 
