@@ -269,3 +269,26 @@ func TestConversationFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestHistoryThatTheModelRefusesIsSentWithLess(t *testing.T) {
+	picky := mcptest.Reply{Func: func(_ context.Context, req *llm.Request) mcptest.Reply {
+		switch sent := string(must(json.Marshal(req.Messages))); {
+		case strings.Contains(sent, "image/png"):
+			return mcptest.Reply{Err: &llm.Error{Status: 500, Message: "image input is not supported"}}
+		case len(sent) > 32_000:
+			return mcptest.Reply{Err: &llm.Error{Status: 400, Code: "context_length_exceeded"}}
+		}
+		return mcptest.Say("ok")
+	}}
+	model := mcptest.NewModel(append([]mcptest.Reply{calls("picture", "big")}, slices.Repeat([]mcptest.Reply{picky}, 20)...)...)
+	bot := must(agent.New(newLab(t).connect(t, nil), agent.Options{Provider: model}))
+	res := must(bot.Run(t.Context(), nil, hello, nil))
+	if kept := res.Conversation.Messages[2].Parts[0].ToolResult.Parts[0]; res.Text != "ok" || res.Steps != 2 || kept.Type != llm.PartImage {
+		t.Errorf("got %q in %d steps, and the history has a part of type %s", res.Text, res.Steps, kept.Type)
+	}
+	// What the user wrote is never cut: the provider's refusal stands.
+	_, err := bot.Run(t.Context(), nil, llm.User(strings.Repeat("x", 40_000)), nil)
+	if _, ok := errors.AsType[*llm.Error](err); !ok {
+		t.Errorf("got %v", err)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -212,4 +213,39 @@ func TestTurnFormat(t *testing.T) {
 	}
 	expectReplies(t, res.Conversation, "echo a", "echo ?b", "asked the user")
 	l.expectRan(t, "echo ?b")
+}
+
+// lockstep is a store whose reads return only once all the expected ones are made.
+type lockstep struct {
+	store.Store
+	readers *sync.WaitGroup
+}
+
+func (l lockstep) Get(ctx context.Context, key string) (store.Item, error) {
+	defer l.readers.Wait()
+	defer l.readers.Done()
+	return l.Store.Get(ctx, key)
+}
+
+func TestOfResumesThatAllFindTheTurnFreeOneGoesOn(t *testing.T) {
+	const racers = 8
+	l, shared := newLab(t), lockstep{store.NewMemory(), new(sync.WaitGroup)}
+	bot := l.replica(t, "u", shared, calls("echo ?a"), mcptest.Say("ok"))
+	waiting := must(bot.Run(t.Context(), nil, hello, nil)).Suspension
+	shared.readers.Add(racers)
+	var wg sync.WaitGroup
+	var lost atomic.Int32
+	for range racers {
+		wg.Go(func() {
+			if _, err := bot.Resume(t.Context(), waiting.ID, answers{waiting.Questions[0].ID: yes}, nil); errors.Is(err, agent.ErrBusy) {
+				lost.Add(1)
+			} else if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	if wg.Wait(); lost.Load() != racers-1 {
+		t.Errorf("%d of %d gave way", lost.Load(), racers)
+	}
+	l.expectRan(t, "echo ?a")
 }

@@ -34,7 +34,7 @@ func tokensOfParts(parts []llm.Part) (n int) {
 		case p.Reasoning != nil:
 			n += textTokens(len(p.Reasoning.Data))
 		case p.Data != nil:
-			n += mediaTokens
+			n += max(mediaTokens, len(p.Data)/256) // so that a request's bytes are bounded too
 		}
 	}
 	return n

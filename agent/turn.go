@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/mcp"
@@ -20,6 +18,10 @@ type turn struct {
 	journal *journal // nil until the turn is in the store
 	fail    context.CancelCauseFunc
 	omitted map[string]bool
+
+	// What the provider's refusals have shown the model to take.
+	contextTokens int
+	textOnly      bool
 }
 
 // run takes steps until the turn ends or waits, and records that in the store.
@@ -89,12 +91,7 @@ func (t *turn) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	req, size, err := t.request(offer)
-	if err != nil {
-		return err
-	}
-	t.Steps++
-	res, err := t.generate(ctx, req)
+	res, size, err := t.ask(ctx, offer)
 	if err != nil {
 		return err
 	}
@@ -127,65 +124,6 @@ func (t *turn) step(ctx context.Context) error {
 		}
 	}
 	return context.Cause(ctx)
-}
-
-// request builds the next request within the budgets, and estimates its tokens.
-func (t *turn) request(offer *offer) (req *llm.Request, size int, err error) {
-	limits := t.opts.Limits
-	req = &llm.Request{System: offer.system, Tools: offer.definitions, MaxTokens: limits.AnswerTokens}
-	size = textTokens(len(req.System) + offer.bytes)
-	messages, ok := trim(t.Messages, limits.ContextTokens-size)
-	if !ok {
-		return nil, 0, overLimit("context tokens", limits.ContextTokens)
-	}
-	req.Messages, size = slices.Clip(messages), size+tokens(messages...)
-	if limits.TurnTokens > 0 {
-		left := limits.TurnTokens - t.Spent - size
-		if left <= 0 {
-			return nil, 0, overLimit("tokens in a turn", limits.TurnTokens)
-		}
-		// Providers refuse a bound above the model's own, which is not known here.
-		const everyModelAllows = 4096
-		if left < req.MaxTokens || req.MaxTokens == 0 && left <= everyModelAllows {
-			req.MaxTokens = left
-		}
-	}
-	return req, size, nil
-}
-
-// generate calls the provider inside the Model hook. Text that was streamed
-// before a failure stays in the history, marked, since the user has seen it.
-func (t *turn) generate(ctx context.Context, req *llm.Request) (res *llm.Response, err error) {
-	var end func(*llm.Response, error)
-	if t.opts.Hooks.Model != nil {
-		ctx, end = t.opts.Hooks.Model(ctx, req)
-	}
-	var streamed strings.Builder
-	err = guard("the provider", func() (err error) {
-		res, err = t.opts.Provider.Generate(ctx, req, func(d llm.Delta) {
-			if d.Reasoning != "" {
-				t.emit(Event{Kind: Reasoning, Text: d.Reasoning})
-			}
-			if d.Text != "" {
-				streamed.WriteString(d.Text)
-				t.emit(Event{Kind: Text, Text: d.Text})
-			}
-		})
-		if err == nil && res == nil {
-			err = llm.ErrIncomplete
-		}
-		return err
-	})
-	if end != nil {
-		end(res, err)
-	}
-	switch {
-	case err == nil && streamed.Len() == 0 && res.Message.Text() != "":
-		t.emit(Event{Kind: Text, Text: res.Message.Text()})
-	case err != nil && streamed.Len() > 0 && t.journal == nil: // a stored turn asks again instead
-		t.Messages = append(t.Messages, llm.Assistant(streamed.String()+"\n[interrupted]"))
-	}
-	return res, err
 }
 
 // wellFormed returns m as a valid assistant message, whatever a provider made.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,13 +70,24 @@ func (f Filler) form(ctx context.Context, form *Form) (Answer, error) {
 	if f.Next.Form == nil {
 		return Answer{Action: Cancel}, nil
 	}
-	// The form is changed in place so that Handle applies these defaults too.
+	return f.passOn(ctx, *form, values)
+}
+
+// passOn shows the model's values to a person as defaults. One that the person
+// sets to nil is not sent.
+func (f Filler) passOn(ctx context.Context, form Form, values map[string]any) (Answer, error) {
+	form.Fields = slices.Clone(form.Fields)
 	for i, field := range form.Fields {
 		if value, ok := values[field.Name]; ok {
 			form.Fields[i].Default = value
 		}
 	}
-	return f.Next.Form(ctx, form)
+	answer, err := f.Next.Form(ctx, &form)
+	if answer.Action == Accept && len(values) > 0 {
+		maps.Copy(values, answer.Values)
+		answer.Values = values
+	}
+	return answer, err
 }
 
 const fillerPrompt = `You fill in a form on a user's behalf. You get JSON with their conversation and the form.

@@ -27,6 +27,7 @@ func TestFiller(t *testing.T) {
 		"complete":      {trip, both, false, "", `accept{"city":"Oslo","days":3}`},
 		"reviewed":      {trip, both, true, "\n\nn\n", `decline`},
 		"partly filled": {trip, mcptest.Say(`{"city":"Oslo","days":0}`), false, "\n5\ny\n", `accept{"city":"Oslo","days":5}`},
+		"cleared":       {`{"properties":{"city":{"type":"string"}}}`, both, true, "/clear\ny\n", `accept{}`},
 		"prose":         {trip, mcptest.Say("No idea."), false, "Rome\n2\ny\n", `accept{"city":"Rome","days":2}`},
 		"model down":    {trip, mcptest.Reply{Err: io.ErrUnexpectedEOF}, false, "/decline\n", `decline`},
 		"consent":       {`{}`, mcptest.Say("{}"), false, "n\n", `decline`},

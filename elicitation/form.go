@@ -18,6 +18,8 @@ type Form struct {
 
 	Message string  `json:"message"` // why the server asks
 	Fields  []Field `json:"fields"`  // in the server's order
+
+	defaults map[string]any // the server's own, whatever a [Filler] puts in Fields
 }
 
 // Check reports whether values, with defaults filled in, would be accepted.

@@ -33,7 +33,7 @@ func ParseForm(req *Request) (*Form, error) {
 	if req == nil || req.Params == nil {
 		return nil, invalid("no parameters")
 	}
-	form := &Form{Request: *req, Message: req.Params.Message, Fields: []Field{}}
+	form := &Form{Request: *req, Message: req.Params.Message, Fields: []Field{}, defaults: map[string]any{}}
 	raw := req.Params.RequestedSchema
 	if len(raw) == 0 {
 		return form, nil
@@ -60,7 +60,7 @@ func ParseForm(req *Request) (*Form, error) {
 		case err != nil && required:
 			return nil, invalid("required field %q: %v", p.name, err)
 		case err == nil && !slices.ContainsFunc(form.Fields, func(f Field) bool { return f.Name == p.name }):
-			field.Required = required
+			field.Required, form.defaults[p.name] = required, field.Default
 			form.Fields = append(form.Fields, field)
 		}
 	}

@@ -56,13 +56,16 @@ func (t *Terminal) form(ctx context.Context, f *Form) (Answer, error) {
 			_, err := t.choose(ctx, "Agree? [y]es, [n]o, [c]ancel: ", "yes")
 			return err
 		}
-		t.line("Type /decline or /cancel at any point.")
+		t.line("Type /decline or /cancel at any point, or /clear to leave out an optional value.")
 		fields := slices.Clone(f.Fields)
 		for {
 			for i, field := range fields {
 				value, err := t.field(ctx, field)
 				if err != nil {
 					return err
+				}
+				if value == nil {
+					value = f.defaults[field.Name] // the server's, which it would get anyway
 				}
 				values[field.Name], fields[i].Default = value, value
 			}
@@ -172,6 +175,9 @@ func (t *Terminal) field(ctx context.Context, f Field) (any, error) {
 		text, err := t.ask(ctx, prompt+": ", nil)
 		if err != nil {
 			return nil, err
+		}
+		if text == "/clear" {
+			text, f.Default = "", nil
 		}
 		value, err := f.Parse(text)
 		var bad *mcp.ValidationError

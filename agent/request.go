@@ -1,0 +1,138 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/patchbay/patchbay/llm"
+)
+
+// Providers agree on no code for these two refusals, only on some words.
+var (
+	tooLong = regexp.MustCompile(`(?i)context[ _](length|size|window)|(prompt|input) is too long|input token count`)
+	noMedia = regexp.MustCompile(`(?i)image|vision|audio|multi-?modal`)
+)
+
+// ask gets the model's next message, and the estimated tokens of the request.
+//
+// A history that a model cannot take would fail every later turn as well. So if
+// the provider says that it is too long, or objects to a tool's media, ask tries
+// again with less.
+func (t *turn) ask(ctx context.Context, offer *offer) (res *llm.Response, size int, err error) {
+	const attempts = 5
+	req, size, err := t.request(offer)
+	if err != nil {
+		return nil, 0, err
+	}
+	t.Steps++
+	for attempt := 1; ; attempt++ {
+		before, sent := len(t.Messages), req.Messages
+		res, err = t.generate(ctx, req)
+		refusal, refused := errors.AsType[*llm.Error](err)
+		if !refused || attempt == attempts || len(t.Messages) > before {
+			return res, size, err
+		}
+		switch reason := refusal.Code + " " + refusal.Message; {
+		case tooLong.MatchString(reason):
+			t.contextTokens = size * 2 / 3
+		case noMedia.MatchString(reason) && tokens(withoutMedia(sent)...) < tokens(sent...):
+			t.textOnly = true
+		default:
+			return nil, 0, err
+		}
+		var unfit error
+		if req, size, unfit = t.request(offer); unfit != nil {
+			return nil, 0, err
+		}
+	}
+}
+
+// request builds the next request within the budgets, and estimates its tokens.
+func (t *turn) request(offer *offer) (req *llm.Request, size int, err error) {
+	limits := t.opts.Limits
+	req = &llm.Request{System: offer.system, Tools: offer.definitions, MaxTokens: limits.AnswerTokens}
+	size = textTokens(len(req.System) + offer.bytes)
+	messages := t.Messages
+	if t.textOnly {
+		messages = withoutMedia(messages)
+	}
+	messages, ok := trim(messages, cmp.Or(t.contextTokens, limits.ContextTokens)-size)
+	if !ok {
+		return nil, 0, overLimit("context tokens", limits.ContextTokens)
+	}
+	req.Messages, size = slices.Clip(messages), size+tokens(messages...)
+	if limits.TurnTokens > 0 {
+		left := limits.TurnTokens - t.Spent - size
+		if left <= 0 {
+			return nil, 0, overLimit("tokens in a turn", limits.TurnTokens)
+		}
+		// Providers refuse a bound above the model's own, which is not known here.
+		const everyModelAllows = 4096
+		if left < req.MaxTokens || req.MaxTokens == 0 && left <= everyModelAllows {
+			req.MaxTokens = left
+		}
+	}
+	return req, size, nil
+}
+
+// generate calls the provider inside the Model hook. Text that was streamed
+// before a failure stays in the history, marked, since the user has seen it.
+func (t *turn) generate(ctx context.Context, req *llm.Request) (res *llm.Response, err error) {
+	var end func(*llm.Response, error)
+	if t.opts.Hooks.Model != nil {
+		ctx, end = t.opts.Hooks.Model(ctx, req)
+	}
+	var streamed strings.Builder
+	err = guard("the provider", func() (err error) {
+		res, err = t.opts.Provider.Generate(ctx, req, func(d llm.Delta) {
+			if d.Reasoning != "" {
+				t.emit(Event{Kind: Reasoning, Text: d.Reasoning})
+			}
+			if d.Text != "" {
+				streamed.WriteString(d.Text)
+				t.emit(Event{Kind: Text, Text: d.Text})
+			}
+		})
+		if err == nil && res == nil {
+			err = llm.ErrIncomplete
+		}
+		return err
+	})
+	if end != nil {
+		end(res, err)
+	}
+	switch {
+	case err == nil && streamed.Len() == 0 && res.Message.Text() != "":
+		t.emit(Event{Kind: Text, Text: res.Message.Text()})
+	case err != nil && streamed.Len() > 0 && t.journal == nil: // a stored turn asks again instead
+		t.Messages = append(t.Messages, llm.Assistant(streamed.String()+"\n[interrupted]"))
+	}
+	return res, err
+}
+
+// withoutMedia returns messages with a note in place of each tool's image or audio.
+func withoutMedia(messages []llm.Message) []llm.Message {
+	messages = slices.Clone(messages)
+	for i := range messages {
+		parts := slices.Clone(messages[i].Parts)
+		for j, p := range parts {
+			if p.ToolResult == nil {
+				continue
+			}
+			result := *p.ToolResult
+			result.Parts = slices.Clone(result.Parts)
+			for k, inner := range result.Parts {
+				if inner.Type != llm.PartText {
+					result.Parts[k] = llm.Text("[" + string(inner.Type) + " left out: the model does not take it]")
+				}
+			}
+			parts[j] = result.Part()
+		}
+		messages[i].Parts = parts
+	}
+	return messages
+}
