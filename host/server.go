@@ -141,7 +141,9 @@ func same(a, b Server) bool {
 
 // withCredentials returns the definition as one user connects with it.
 func (s Server) withCredentials(c Credentials) Server {
-	s.Auth.Token = cmp.Or(c.Token, s.Auth.Token)
+	if c.Token != "" {
+		s.Auth = Auth{Token: c.Token, AllowHTTP: s.Auth.AllowHTTP}
+	}
 	if len(c.Env) > 0 {
 		env := map[string]string{}
 		maps.Copy(env, s.Env)
@@ -185,6 +187,10 @@ func (h *Host) define(s Server, user *SessionOptions) session.Server {
 	browser := user.Browser
 	if browser == nil {
 		browser = h.opts.Browser
+	}
+	if browser != nil {
+		// A retry by the clock would open a browser that nobody asked for.
+		def.Supervision.Cooldown = cmp.Or(def.Supervision.Cooldown, -1)
 	}
 	credentials, err := h.newAuth(s, user.User, browser)
 	if def.Err = err; err == nil {

@@ -141,8 +141,8 @@ type Supervision struct {
 	// Stable is how long a server must stay up for its restart to count as a
 	// success. Answering a call counts too.
 	Stable time.Duration
-	// Cooldown is how long a parked server rests before one more try. If it is
-	// negative, only [Session.Restart] brings the server back.
+	// Cooldown is how long a server that is parked, or needs a login, rests before
+	// one more try. If it is negative, the clock never brings such a try.
 	Cooldown time.Duration
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -69,7 +70,11 @@ func (u *upstream) keepUp(ctx context.Context) {
 			sleep(ctx, rules.Cooldown, nil)
 		case state == NeedsLogin:
 			sleep(ctx, rules.Backoff, nil)
-			sleep(ctx, max(rules.Cooldown, rules.MaxBackoff), u.demand)
+			if rules.Cooldown < 0 {
+				sleep(ctx, math.MaxInt64, u.demand)
+			} else {
+				sleep(ctx, rules.Cooldown, u.demand)
+			}
 		default:
 			// Demand can cut the pause short, but not to nothing.
 			sleep(ctx, rules.Backoff/2, nil)

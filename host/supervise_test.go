@@ -1,0 +1,290 @@
+package host_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/session"
+	"github.com/patchbay/patchbay/store"
+)
+
+func TestOneFailureSparesTheRest(t *testing.T) {
+	servers := []host.Server{child("good", "plain"), child("bad", "broken"), {Name: "off", Disabled: true}}
+	s := open(t, servers...)
+	wantText(t, s.Call(t.Context(), "good:echo", text{"x"}), "child says x")
+	wantEqual(t, "servers", len(s.Status()), 2)
+	if st := status(s, "bad"); st.State != session.Failed || !strings.Contains(st.Err.Error(), "cannot open the database") ||
+		!slices.Contains(st.Stderr, "cannot open the database") {
+		t.Errorf("status = %+v", st)
+	}
+	servers[1].Required = true
+	if _, err := newHost(t, host.Options{Servers: servers}).Connect(t.Context(), nil); err == nil || !strings.Contains(err.Error(), `"bad"`) {
+		t.Errorf("with a required server: %v", err)
+	}
+}
+
+func TestConnectContextBoundsOnlyTheWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHost(t, host.Options{Servers: []host.Server{
+			{Name: "quick", InProcess: newServer("quick")}, {Name: "late", InProcess: late{newServer("late"), 5 * time.Second}},
+		}})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		s := must(h.Connect(ctx, nil))
+		wantState(t, s, "late", session.Connecting)
+		wantText(t, s.Call(t.Context(), "quick:echo", text{"x"}), "quick says x")
+		wantFailure(t, s.Call(t.Context(), "late:echo", text{"x"}, client.WithTimeout(time.Second)), client.ProtocolError, context.DeadlineExceeded)
+		wantText(t, s.Call(t.Context(), "late:echo", text{"x"}), "late says x")
+
+		ctx, cancel = context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		if _, err := h.Connect(ctx, nil); !errors.Is(err, context.Canceled) {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestCrashShowsStderr(t *testing.T) {
+	def := child("a", "crashing")
+	def.Supervision.MaxRestarts = -1
+	s := open(t, def)
+	r := s.Call(t.Context(), "a:crash", nil)
+	wantFailure(t, r, client.ProtocolError, client.ErrDisconnected)
+	wantEqual(t, "MayHaveRun", r.MayHaveRun, true)
+	wantEqual(t, "the next call's MayHaveRun", s.Call(t.Context(), "a:pid", nil).MayHaveRun, false)
+	if st := status(s, "a"); st.State != session.Parked || !slices.Contains(st.Stderr, "out of cheese") {
+		t.Fatalf("status = %+v", st)
+	}
+	check(s.Restart(t.Context(), "a"))
+	wantText(t, s.Call(t.Context(), "a:echo", text{"x"}), "child says x")
+}
+
+func TestCrashLoopParks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newRig("a")
+		s := open(t, host.Server{Name: "a", InProcess: a, Protocol: eras[0], Supervision: session.Supervision{Backoff: time.Second, MaxRestarts: 3, Cooldown: time.Hour}})
+		events := s.Events(t.Context())
+		a.broken.Store(true)
+		a.kill()
+		last := time.Now()
+		<-events
+		for pause := time.Second; pause <= 4*time.Second; pause *= 2 {
+			<-events
+			if got := time.Since(last); got < pause/2 || got > pause {
+				t.Fatalf("a pause of %v in fake time, want %v less jitter", got, pause)
+			}
+			last = time.Now()
+		}
+		wantState(t, s, "a", session.Parked)
+		a.broken.Store(false)
+		starts := a.starts.Load()
+		time.Sleep(59 * time.Minute)
+		wantFailure(t, s.Call(t.Context(), "a:echo", text{"x"}), client.ProtocolError, client.ErrDisconnected)
+		wantEqual(t, "starts while parked", a.starts.Load(), starts)
+		time.Sleep(2 * time.Minute)
+		wantText(t, s.Call(t.Context(), "a:echo", text{"x"}), "a says x")
+		wantEqual(t, "restarts", status(s, "a").Restarts, 1)
+	})
+}
+
+func TestResending(t *testing.T) {
+	yes := true
+	for _, c := range []struct {
+		name    string
+		trusted bool
+		hints   *mcp.ToolAnnotations
+		crashes int32
+		runs    int32
+		outcome client.Outcome
+	}{
+		{"no hint", true, nil, 1, 1, client.ProtocolError},
+		{"untrusted hint", false, &mcp.ToolAnnotations{ReadOnlyHint: &yes, IdempotentHint: &yes}, 1, 1, client.ProtocolError},
+		{"read-only", true, &mcp.ToolAnnotations{ReadOnlyHint: &yes}, 1, 2, client.OK},
+		{"idempotent", true, &mcp.ToolAnnotations{IdempotentHint: &yes}, 1, 2, client.OK},
+		{"the cause of the crash", true, &mcp.ToolAnnotations{IdempotentHint: &yes}, 9, 2, client.ProtocolError},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				a := newRig("a")
+				var runs atomic.Int32
+				addDefined(a.Server, mcp.Tool{Name: "work", Annotations: c.hints}, func(context.Context, none) (string, error) {
+					if runs.Add(1) <= c.crashes {
+						a.kill()
+					}
+					return "done", nil
+				})
+				r := open(t, host.Server{Name: "a", InProcess: a, Trusted: c.trusted}).Call(t.Context(), "a:work", nil)
+				if r.Outcome != c.outcome || runs.Load() != c.runs || !r.MayHaveRun && r.Outcome != client.OK {
+					t.Fatalf("%+v after %d runs", r, runs.Load())
+				}
+			})
+		})
+	}
+}
+
+func TestRandomKills(t *testing.T) {
+	const calls, killEvery = 10_000, 250
+	journal := filepath.Join(t.TempDir(), "journal")
+	var servers []host.Server
+	for i, era := range eras {
+		def := child(fmt.Sprint("s", i), "counting")
+		def.Env["JOURNAL"], def.Protocol, def.Supervision.Backoff = journal, era, time.Millisecond
+		servers = append(servers, def)
+	}
+	s := open(t, servers...)
+	results := make([]client.Result, calls)
+	var next atomic.Int64
+	var callers sync.WaitGroup
+	for range 32 {
+		callers.Go(func() {
+			for i := next.Add(1) - 1; i < calls; i = next.Add(1) - 1 {
+				name := servers[rand.N(len(servers))].Name
+				if rand.N(killEvery) == 0 {
+					if pid, err := strconv.Atoi(s.Call(t.Context(), name+":pid", nil).Text()); err == nil {
+						if p, err := os.FindProcess(pid); err == nil {
+							_ = p.Kill() // another caller may have been first
+							_ = p.Release()
+						}
+					}
+				}
+				results[i] = s.Call(t.Context(), name+":count", text{fmt.Sprint(i)})
+			}
+		})
+	}
+	callers.Wait()
+	restarts := status(s, "s0").Restarts + status(s, "s1").Restarts
+	s.Close()
+	runs := map[string]int{}
+	for line := range strings.FieldsSeq(string(must(os.ReadFile(journal)))) {
+		runs[line]++
+	}
+	ok, unsure := 0, 0
+	for i, r := range results {
+		switch n := runs[fmt.Sprint(i)]; {
+		case r.Outcome == client.OK && n == 1 && r.Text() == fmt.Sprint(i):
+			ok++
+		case r.Outcome == client.ProtocolError && errors.Is(r.Err, client.ErrDisconnected) && r.MayHaveRun && n <= 1:
+			unsure++
+		case r.Outcome == client.ProtocolError && errors.Is(r.Err, client.ErrDisconnected) && n == 0:
+		default:
+			t.Fatalf("call %d ran %d times, and ended as %+v", i, n, r)
+		}
+	}
+	t.Logf("%d restarts; %d calls ok, %d may have run, %d did not run", restarts, ok, unsure, calls-ok-unsure)
+	if restarts < 5 || unsure == 0 || ok < calls/2 {
+		t.Fatal("the kills missed the calls, or the servers stayed down")
+	}
+}
+
+func TestLazyStartAndIdleStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newRig("a")
+		opts := host.Options{Servers: []host.Server{{Name: "a", InProcess: a}}, Store: store.NewMemory(), Supervision: session.Supervision{Lazy: true, IdleStop: 10 * time.Second}}
+		connect(t, newHost(t, opts), nil).Close()
+		addTool(a.Server, "new", done)
+
+		h := newHost(t, opts)
+		s := connect(t, h, nil)
+		wantState(t, s, "a", session.Idle)
+		wantNames(t, s, "a:echo", "a:fail", "a:nap")
+		wantEqual(t, "starts", a.starts.Load(), 1)
+		wantText(t, s.Call(t.Context(), "a:nap", nap{30_000}), "a30000") // longer than IdleStop
+		wantNames(t, s, "a:echo", "a:fail", "a:nap", "a:new")
+		time.Sleep(9 * time.Second)
+		wantState(t, s, "a", session.Ready)
+		time.Sleep(2 * time.Second)
+		wantState(t, s, "a", session.Idle)
+		wantEqual(t, "connections", a.running.Load(), 0)
+		wantText(t, s.Call(t.Context(), "a:new", nil), "done")
+
+		// Another user's catalogue may differ, so it is not taken from this one's.
+		wantState(t, connect(t, h, &host.SessionOptions{User: "other"}), "a", session.Ready)
+	})
+}
+
+func TestStoredCatalogue(t *testing.T) {
+	for value, want := range map[string]error{
+		string(must(os.ReadFile("testdata/catalog-v1.json"))): nil,
+		`{"version":2,"tools":7}`:                             store.ErrNewerFormat,
+		`{"version":1,"too`:                                   store.ErrDamaged,
+	} {
+		memory := store.NewMemory()
+		h := newHost(t, host.Options{Servers: []host.Server{{Name: "a", InProcess: newServer("a")}}, Store: memory, Supervision: session.Supervision{Lazy: true}})
+		connect(t, h, nil).Close()
+		key := must(memory.Keys(t.Context(), "session/catalog/"))[0]
+		must(memory.Put(t.Context(), key, []byte(value), store.PutOptions{}))
+		s := connect(t, h, nil)
+		if want == nil {
+			wantNames(t, s, "a:remembered")
+			wantEqual(t, "instructions", status(s, "a").Info.Instructions, "Be brief.")
+			continue
+		}
+		wantState(t, s, "a", session.Ready)
+		wantEqual(t, "reported", errors.Is(errors.Join(status(s, "a").Problems...), want), true)
+		wantEqual(t, "stored", string(must(memory.Get(t.Context(), key)).Value), value)
+	}
+}
+
+func TestRateAndConcurrencyLimits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t,
+			host.Server{Name: "rate", InProcess: newServer("a"), Rate: session.Rate{PerSecond: 2, Burst: 2}},
+			host.Server{Name: "few", InProcess: newServer("b"), Limits: client.Limits{InFlight: 2}})
+		for name, want := range map[string]time.Duration{"rate:nap": 3 * time.Second, "few:nap": 3 * time.Second} {
+			start := time.Now()
+			for _, r := range s.Batch(t.Context(), slices.Repeat([]session.Request{{Name: name, Args: nap{1000}}}, 6), nil) {
+				wantEqual(t, name, r.Outcome, client.OK)
+			}
+			wantEqual(t, "fake time for "+name, time.Since(start), want)
+		}
+		s.Batch(t.Context(), slices.Repeat([]session.Request{{Name: "rate:fail"}}, 3), nil)
+		r := s.Call(t.Context(), "rate:fail", nil, client.WithTimeout(time.Millisecond))
+		wantFailure(t, r, client.ProtocolError, context.DeadlineExceeded)
+		wantEqual(t, "names the limit", strings.Contains(r.Text(), "rate limit") && !r.MayHaveRun, true)
+	})
+}
+
+func TestApplyTouchesOnlyWhatChanged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rigs, defs := map[string]*rig{}, map[string]host.Server{}
+		for _, name := range []string{"kept", "keptShared", "changed", "changedShared", "removed", "added"} {
+			rigs[name] = newRig(name)
+			defs[name] = host.Server{Name: name, InProcess: rigs[name], Shared: strings.HasSuffix(name, "Shared")}
+		}
+		h := newHost(t, host.Options{Servers: []host.Server{defs["kept"], defs["keptShared"], defs["changed"], defs["changedShared"], defs["removed"]}})
+		s, _ := connect(t, h, nil), connect(t, h, nil)
+		running := s.Start(t.Context(), "kept:nap", nap{1000})
+		next := host.Options{Servers: []host.Server{defs["changed"], defs["changedShared"], defs["added"], defs["kept"], defs["keptShared"]}}
+		next.Servers[0].Protocol, next.Servers[1].Protocol = eras[1], eras[1]
+
+		next.Policy.Allow = []string{"["}
+		wantEqual(t, "an invalid config is refused", h.Apply(t.Context(), next) != nil, true)
+		wantState(t, s, "removed", session.Ready)
+
+		next.Policy.Allow = []string{"nap"}
+		check(h.Apply(t.Context(), next))
+		wantNames(t, s, "added:nap", "changed:nap", "changedShared:nap", "kept:nap", "keptShared:nap")
+		wantText(t, running.Wait(t.Context()), "kept1000")
+		wantEqual(t, "revision", status(s, "changedShared").Info.Protocol, eras[1])
+		for name, want := range map[string][2]int32{
+			"kept": {2, 2}, "keptShared": {1, 1}, "changed": {4, 2}, "changedShared": {2, 1}, "removed": {2, 0}, "added": {2, 2},
+		} {
+			wantEqual(t, "starts and connections of "+name, [2]int32{rigs[name].starts.Load(), rigs[name].running.Load()}, want)
+		}
+	})
+}
