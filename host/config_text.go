@@ -150,9 +150,9 @@ func tooDeep(data []byte) int {
 					i++
 				}
 			}
-		case bytes.HasPrefix(data[i:], []byte("//")):
+		case c == '/' && bytes.HasPrefix(data[i:], []byte("//")):
 			i = skipTo(i+2, "\n")
-		case bytes.HasPrefix(data[i:], []byte("/*")):
+		case c == '/' && bytes.HasPrefix(data[i:], []byte("/*")):
 			i = skipTo(i+2, "*/")
 		case c == '{' || c == '[':
 			if depth++; depth > maxConfigDepth {

@@ -1,0 +1,38 @@
+package host
+
+import (
+	"bytes"
+	"errors"
+	"path/filepath"
+	"testing"
+)
+
+// FuzzConfig checks that a file gives either a mistake with its place, or
+// definitions that a Host accepts.
+func FuzzConfig(f *testing.F) {
+	f.Add([]byte(`{"mcpServers":{"a":{"command":"x y","args":["${A:-${env:B}}",1],"env":{"K":"${input:k}"},"policy":{"deny":["*"]}},},} // c`))
+	f.Add([]byte(`{"mcp":{"servers":[{"name":"a","type":"sse","url":"http://a.example","auth":{"scopes":"a"}}],"inputs":[{"id":"k","options":[1]}]}}`))
+	f.Add([]byte(`{"projects":{"/":{"mcpServers":{}}},"limits":{"call":"1s","cacheBytes":"1MiB"},"egressGuard":true,"roots":["."]}`))
+	f.Add([]byte("\xff\xfe{\x00}\x00"))
+	name := filepath.Join(f.TempDir(), "c.json")
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var opts Options
+		text, err := decodeConfigText(name, data)
+		if err == nil {
+			if bytes.Contains(text.data, []byte("envFile")) {
+				t.Skip("it could name any file on the machine")
+			}
+			opts, err = loadConfigText(text, &ConfigOptions{LookupEnv: func(name string) (string, bool) { return name, len(name) == 1 }})
+		}
+		if err != nil {
+			if mistake, ok := errors.AsType[*ConfigError](err); !ok || mistake.Line < 1 || mistake.Line > len(data)+1 {
+				t.Fatalf("an error without a place in the file: %v", err)
+			}
+			return
+		}
+		_, err = enabled(opts.Servers, &opts)
+		if err = errors.Join(err, opts.Policy.Validate()); err != nil {
+			t.Fatalf("loaded, but not accepted: %v", err)
+		}
+	})
+}
