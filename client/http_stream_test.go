@@ -53,6 +53,27 @@ func TestHTTPGETStreamIsReopened(t *testing.T) {
 	}
 }
 
+func TestHTTPIdleClientFollowsARedeploy(t *testing.T) {
+	t.Parallel()
+	listening, redeployed := make(chan string, 2), make(chan struct{})
+	s := newWebServer(t, webHandshake, webHooks{"GET": func(r *webRequest) {
+		r.stream(":\n\n")
+		session := r.http.Header.Get("Mcp-Session-Id")
+		if listening <- session; session == "session-0" {
+			<-redeployed
+			return
+		}
+		r.stall()
+	}})
+	s.connect(t)
+	webAwait(t, listening)
+	s.deploy.Add(1)
+	close(redeployed)
+	if session := webAwait(t, listening); session != "session-1" {
+		t.Errorf("listens in %s", session)
+	}
+}
+
 func TestHTTPWholeEventGrammar(t *testing.T) {
 	webBothEras(t, func(t *testing.T, version string) {
 		s := newWebServer(t, version, webHooks{"odd": func(r *webRequest) {

@@ -101,13 +101,17 @@ func startWorking(t *testing.T, s *session.Session, tool string, input args) *cl
 // eventually calls a tool until it succeeds with a text that has part.
 func eventually(t *testing.T, s *session.Session, tool string, part string) {
 	t.Helper()
-	for limit := time.Now().Add(30 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+	until(t, tool+" to say "+part, func() bool {
 		r := s.Call(t.Context(), tool, nil)
-		if r.Outcome == client.OK && strings.Contains(r.Text(), part) {
-			return
-		}
+		return r.Outcome == client.OK && strings.Contains(r.Text(), part)
+	})
+}
+
+func until(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(30 * time.Second); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(limit) {
-			t.Fatalf("%s never said %q; at last %q", tool, part, r.Text())
+			t.Fatal("waited in vain for " + what)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package interop
 
 import (
 	"testing"
+	"time"
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/host"
@@ -45,6 +46,44 @@ func TestTheirServers(t *testing.T) {
 				eventually(t, s, "peer:cancelled", "1")
 			}
 			wantProtocol(t, s, "peer", test.want)
+		})
+	}
+}
+
+// A server that is slow to start finds both the probe and the handshake waiting.
+func TestTheirServersWhenSlowToStart(t *testing.T) {
+	for name, program := range map[string]peer.Program{
+		"everything":       peer.Published(t, "everything", "stdio"),
+		"typescript 2":     peer.TypeScript(t, "server.ts", "stdio"),
+		"typescript 1.0.4": peer.TypeScript(t, "server2024.ts", "stdio"),
+		"python":           peer.Python(t, "server.py", "stdio"),
+		"official go":      peer.Go(t, "official", "stdio"),
+		"mcp-go":           peer.Go(t, "mcp-go", "stdio"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := peer.Program{Command: "sh", Args: []string{"-c", `sleep 1.5; exec "$@"`, "sh"}}.With(program.Argv()...).Stdio("peer")
+			server.Limits.Probe = time.Second
+			input := args{"text": awkward}
+			if name == "everything" {
+				input = args{"message": awkward}
+			}
+			wantText(t, connect(t, client.Handlers{}, server), "peer:echo", input, awkward)
+		})
+	}
+}
+
+func TestCatalogueFollowsAModernServer(t *testing.T) {
+	for mode, path := range map[string]string{"stdio": "", "http": "/mcp"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			s := connect(t, client.Handlers{}, reach(t, peer.TypeScript(t, "server.ts", mode), path))
+			wantText(t, s, "peer:grow", nil)
+			// Looking a tool up asks the server nothing, so only its notice can help.
+			until(t, "the new tool", func() bool {
+				_, err := s.Tool("peer:late")
+				return err == nil
+			})
 		})
 	}
 }

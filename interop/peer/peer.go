@@ -73,6 +73,15 @@ func Published(tb testing.TB, name string, args ...string) Program {
 	return p
 }
 
+// Npx returns an installed package's program as configs usually name it: behind
+// npx, which here stays offline.
+func Npx(tb testing.TB, program string, args ...string) Program {
+	tb.Helper()
+	installed(tb, "interop/node_modules/.installed")
+	flags := []string{"--prefix", installed(tb, "interop"), "--offline", "--no", "--no-update-notifier", "--", program}
+	return Program{Command: "npx", Args: append(flags, args...)}
+}
+
 // Inspector returns the Inspector's command line client, with a home of its own.
 func Inspector(tb testing.TB, args ...string) Program {
 	tb.Helper()

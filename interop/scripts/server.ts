@@ -8,6 +8,8 @@ import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { z } from "zod";
 
 let cancelled: number = 0;
+let grown: boolean = false;
+let announce: () => void = () => {};
 
 function say(text: string): CallToolResult {
   return { content: [{ type: "text", text }] };
@@ -26,6 +28,14 @@ function build(): McpServer {
     await aborted;
     cancelled++;
     return say("too late");
+  });
+  const addLate = (): unknown => server.registerTool("late", none, () => say("here"));
+  if (grown) addLate();
+  server.registerTool("grow", none, () => {
+    if (!grown) addLate();
+    grown = true;
+    announce();
+    return say("grown");
   });
   // The SDK refuses the call unless the header matches the argument.
   const city = z.string().meta({ "x-mcp-header": "City" });
@@ -49,6 +59,7 @@ function build(): McpServer {
 
 function serveHTTP(port: number): void {
   const handler = createMcpHandler(build, { legacy: "reject" });
+  announce = () => handler.notify.toolsChanged(); // over HTTP each request has a server of its own
   async function relay(req: IncomingMessage, res: ServerResponse): Promise<void> {
     const gone = new AbortController();
     res.on("close", () => res.writableFinished || gone.abort());

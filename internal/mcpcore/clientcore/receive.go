@@ -38,7 +38,14 @@ func (r receiver) Receive(data []byte, owned bool, via int64) (settled bool) {
 	return k == nil || k.id != via || k.settled
 }
 
-func (r receiver) Failed(id int64, err error, mayHaveRun bool) { r.settle(id, nil, err, mayHaveRun) }
+func (r receiver) Failed(id int64, err error, mayHaveRun bool) {
+	if id == 0 {
+		// If the session is really gone, any request renews it.
+		r.Go(func() { _ = r.Ping(r.life) })
+		return
+	}
+	r.settle(id, nil, err, mayHaveRun)
+}
 
 func (r receiver) Pause(id int64) (resume func()) {
 	r.mu.Lock()

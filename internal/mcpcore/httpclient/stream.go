@@ -23,6 +23,8 @@ const (
 	// listenWait is how long the first requests of a session wait for its GET
 	// stream. Servers drop what they would send there before it is open.
 	listenWait = 300 * time.Millisecond
+	// minSessionLife paces the renewals of a server that forgets sessions at once.
+	minSessionLife = time.Second
 )
 
 var readers = sync.Pool{New: func() any { return new(sse.Reader) }}
@@ -149,13 +151,16 @@ func (c *streamable) startListening(p *post) {
 func (c *streamable) listen(ctx context.Context, p *post, opened func()) {
 	defer opened()
 	var at cursor
+	born, worked := time.Now(), false
 	for ctx.Err() == nil {
 		at.failures++
 		resp, err := c.get(ctx, at.mark(c.sessionHeader(p.session, p.revision))) //nolint:bodyclose // pump closes it
 		opened()
+		refusal, refused := errors.AsType[*transport.HTTPError](err)
 		var asked time.Duration
 		switch {
 		case err == nil:
+			worked = true
 			before, start := at.lastID, time.Now()
 			err = c.pump(resp, &at, 0, nil)
 			if at.lastID != before || time.Since(start) > time.Second {
@@ -166,13 +171,17 @@ func (c *streamable) listen(ctx context.Context, p *post, opened func()) {
 				at.lastID = "" // resuming would bring it again
 			}
 		case !final(err):
-			if refusal, ok := errors.AsType[*transport.HTTPError](err); ok {
+			if refused {
 				asked = refusal.RetryAfter
 			}
 		case at.lastID != "":
 			at.lastID = "" // the server may only have lost its replay buffer
 		default:
 			c.log.Debug("no GET stream", "error", err)
+			// An idle client would otherwise miss every notice after a redeploy.
+			if worked && refused && p.session != "" && sessionExpired(refusal) && sleep(ctx, minSessionLife-time.Since(born)) {
+				c.recv.Failed(0, transport.ErrSessionExpired, false)
+			}
 			return
 		}
 		sleep(ctx, max(at.delay(), asked))

@@ -57,7 +57,8 @@ type Receiver interface {
 	Receive(data []byte, owned bool, via int64) (settled bool)
 
 	// Failed says that request id will get no response. It is harmless for a
-	// request that is already settled.
+	// request that is already settled. With id zero it says that the stream of
+	// the server's notices ended in a way that suggests ErrSessionExpired.
 	Failed(id int64, err error, mayHaveRun bool)
 
 	// Pause stops the clocks of request id while a person acts.
