@@ -160,7 +160,14 @@ func (e *toolFailure) Error() string {
 	return ErrToolFailed.Error()
 }
 
-func (e *toolFailure) Unwrap() error { return ErrToolFailed }
+// Unwrap includes what a Patchbay server says was wrong with the arguments.
+func (e *toolFailure) Unwrap() []error {
+	var invalid mcp.ValidationError
+	if e.value.Meta.Get(mcp.MetaViolations, &invalid.Violations) && len(invalid.Violations) > 0 {
+		return []error{ErrToolFailed, &invalid}
+	}
+	return []error{ErrToolFailed}
+}
 
 // checkOutput makes r a ProtocolError if it breaks the tool's output schema.
 func (c *Client) checkOutput(ctx context.Context, o *clientcore.CallOptions, set *toolSet, r *Result) {

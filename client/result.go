@@ -79,9 +79,9 @@ func Failed(err error) Result {
 	_, invalid := errors.AsType[*mcp.ValidationError](err)
 	_, suspended := errors.AsType[*Suspended](err)
 	switch {
+	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ErrDisconnected):
 	case invalid || errors.Is(err, ErrRefused):
 		r.Outcome = ToolError
-	case errors.Is(err, context.DeadlineExceeded):
 	case suspended || errors.Is(err, context.Canceled) || errors.Is(err, ErrClosed):
 		r.Outcome = Canceled
 	}

@@ -23,6 +23,10 @@ const (
 	MetaRelatedTask        = "io.modelcontextprotocol/related-task"
 )
 
+// MetaViolations is the key under which a Patchbay server's tool error lists, as
+// [Violation] values, how the arguments departed from the schema.
+const MetaViolations = "patchbay/violations"
+
 // Get decodes the value under key into v. It reports whether there was a value
 // that fits v.
 func (m Meta) Get(key string, v any) bool {

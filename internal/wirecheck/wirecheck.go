@@ -3,6 +3,7 @@ package wirecheck
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -40,9 +41,11 @@ func load(path string) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	type definitions map[string]struct {
+	type definition struct {
 		Properties struct{ Method struct{ Const string } }
+		AllOf      []definition
 	}
+	type definitions map[string]definition
 	var file struct {
 		Definitions definitions
 		Defs        definitions `json:"$defs"`
@@ -56,7 +59,9 @@ func load(path string) (*document, error) {
 	}
 	for name, def := range file.Defs {
 		d.defs[name] = true
-		d.methods[def.Properties.Method.Const] = name
+		for _, part := range append(def.AllOf, def) {
+			d.methods[part.Properties.Method.Const] = name
+		}
 	}
 	delete(d.methods, "")
 	root, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
@@ -89,6 +94,7 @@ type Checker struct {
 
 	mu      sync.Mutex
 	version string
+	shaken  string               // the revision of the handshake, if there was one
 	asked   [2]map[string]string // by sender, the method of each request id
 	frames  int
 }
@@ -155,7 +161,10 @@ func (c *Checker) check(sender int, frame []byte) error {
 	}
 	_ = json.Unmarshal(m.Result, &result) // absent unless this is a result
 	m.Params.Meta.Get(mcp.MetaProtocolVersion, &m.Params.ProtocolVersion)
-	if v := m.Params.ProtocolVersion + result.ProtocolVersion; v != "" {
+	if result.ProtocolVersion != "" {
+		c.shaken = result.ProtocolVersion
+	}
+	if v := cmp.Or(m.Params.ProtocolVersion, result.ProtocolVersion, c.handshakeFor(m.Method)); v != "" {
 		if _, err := os.Stat(c.dir + "/" + v + ".json"); err == nil {
 			c.version = v
 		}
@@ -198,6 +207,15 @@ func (c *Checker) check(sender int, frame []byte) error {
 	return d.validate(def, m.Result)
 }
 
+// handshakeFor returns the revision of the handshake if method completes it,
+// which may be after a second probe.
+func (c *Checker) handshakeFor(method string) string {
+	if method == mcp.NotifyInitialized {
+		return c.shaken
+	}
+	return ""
+}
+
 // foreign fails a method that belongs to another revision than the current one.
 func (c *Checker) foreign(method string) error {
 	for _, version := range []string{mcp.Protocol20251125, mcp.Protocol20260728} {
@@ -221,17 +239,29 @@ type StreamServer interface {
 // Wrap returns a server like srv whose traffic is checked, in both directions.
 func Wrap(tb testing.TB, srv StreamServer) StreamServer {
 	testenv.Data(tb, "mcp-schema")
-	return wrapped{tb, srv}
+	return wrapped{tb, srv, (*Checker).Server}
+}
+
+// WrapClient is like [Wrap] for a server that misbehaves on purpose: only what
+// the client sends is judged.
+func WrapClient(tb testing.TB, srv StreamServer) StreamServer {
+	testenv.Data(tb, "mcp-schema")
+	return wrapped{tb, srv, func(c *Checker, frame []byte) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		_ = c.check(1, frame) // only to follow the conversation
+	}}
 }
 
 type wrapped struct {
-	tb  testing.TB
-	srv StreamServer
+	tb   testing.TB
+	srv  StreamServer
+	sent func(*Checker, []byte)
 }
 
 func (w wrapped) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	c := New(w.tb)
-	return w.srv.Serve(ctx, io.TeeReader(in, &lines{each: c.Client}), io.MultiWriter(&lines{each: c.Server}, out))
+	return w.srv.Serve(ctx, io.TeeReader(in, &lines{each: c.Client}), io.MultiWriter(&lines{each: func(frame []byte) { w.sent(c, frame) }}, out))
 }
 
 // lines calls each for every whole line written to it.

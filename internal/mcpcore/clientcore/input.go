@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -198,6 +197,9 @@ func (k *call) gather(cp Checkpoint, resumable bool) (map[string]json.RawMessage
 					suspended = true
 				case hasCode(err, mcp.CodeRejected):
 					return fmt.Errorf("%w: %s: %w", ErrRefused, q.Method, err)
+				case errors.Is(err, context.Canceled):
+					// Unless the call itself was canceled, that must not be its outcome.
+					return fmt.Errorf("answering %s: %s", q.Method, err.Error())
 				default:
 					return fmt.Errorf("answering %s: %w", q.Method, err)
 				}
@@ -213,7 +215,7 @@ func (k *call) gather(cp Checkpoint, resumable bool) (map[string]json.RawMessage
 		return nil, ContextError(k.ctx)
 	}
 	if failure == nil && suspended {
-		cp.Responses = maps.Clone(responses)
+		cp.Responses = responses
 		return nil, &Suspended{cp}
 	}
 	return responses, failure
