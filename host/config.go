@@ -91,7 +91,7 @@ func (f *configFile) locate() error {
 	}
 	f.dir = filepath.Dir(path)
 	owner := f.dir
-	inEditorFolder := slices.Contains([]string{".vscode", ".cursor"}, filepath.Base(f.dir))
+	inEditorFolder := slices.Contains([]string{".vscode", ".cursor", ".zed", ".devcontainer"}, filepath.Base(f.dir))
 	if inEditorFolder {
 		owner = filepath.Dir(f.dir)
 	}

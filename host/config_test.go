@@ -52,7 +52,7 @@ func wantConfigServers(t *testing.T, got host.Options, want ...host.Server) {
 }
 
 func TestConfigAsEditorsSaveIt(t *testing.T) {
-	const entry = `{"command":"run","args":["é"],"unknown":{"x":[1]},"autoApprove":["x"],"timeout":60,"env":null}`
+	const entry = `{"command":"run","args":["é"],"unknown":{"x":[1]},"autoApprove":["x"],"timeout":60,"limit":3,"env":null}`
 	const text = "// mine\n{\"mcpServers\": {\n/* one */ \"a\": " + entry + ",\n\"//\": \"remark\",},} // end"
 	wide := func(order binary.AppendByteOrder, s string) string {
 		var data []byte

@@ -237,8 +237,10 @@ func (v configValue) tolerant(keys configKeys, guarded []string) {
 		switch meant := nearestKey(m.key, guarded, 1); {
 		case meant == "":
 		case keys[meant] != nil:
-			m.fail("unknown key; did you mean %q?", meant)
-		case meant == m.key:
+			if m.kind() == '{' { // as each of our sections is
+				m.fail("unknown key; did you mean %q?", meant)
+			}
+		case nearestKey(m.key, guarded, 0) != "":
 			m.fail(`this key belongs inside "policy"`)
 		}
 	})

@@ -32,7 +32,7 @@ type target struct {
 }
 
 // target gives cmd the flags that name servers, and lets it take from least to
-// most arguments of its own; a negative most is no bound. Its RunE gets only those.
+// most arguments of its own; a negative most is no bound. body gets only those.
 func (a *app) target(cmd *cobra.Command, least, most int, body func(ctx context.Context, t *target, args []string) error) *cobra.Command {
 	t := &target{app: a}
 	flags := cmd.Flags()
@@ -43,6 +43,8 @@ func (a *app) target(cmd *cobra.Command, least, most int, body func(ctx context.
 	flags.StringArrayVar(&t.headers, "header", nil, "a header for the URL after --, as `'Name: value'`")
 	flags.StringVar(&t.transport, "transport", "", "`http|sse` for the URL after --, instead of detecting it")
 	_ = cmd.MarkFlagFilename("config", "json", "jsonc") // fails only for an unknown flag
+	revisions := []string{mcp.Protocol20241105, mcp.Protocol20250326, mcp.Protocol20250618, mcp.Protocol20251125, mcp.Protocol20260728}
+	_ = cmd.RegisterFlagCompletionFunc("protocol", cobra.FixedCompletions(revisions, cobra.ShellCompDirectiveNoFileComp)) // likewise
 	cmd.Use += " [-- COMMAND [ARG...] | -- URL]"
 	cmd.DisableFlagsInUseLine = true
 
@@ -60,6 +62,8 @@ func (a *app) target(cmd *cobra.Command, least, most int, body func(ctx context.
 			return fmt.Errorf("too many arguments: %s", cmd.UseLine())
 		case cmd.ArgsLenAtDash() >= 0 && len(t.inline) == 0:
 			return errors.New(`a command or a URL must follow "--"`)
+		case t.protocol != "" && !slices.Contains(revisions, t.protocol):
+			return fmt.Errorf("--protocol is one of %s", strings.Join(revisions, ", "))
 		}
 		for _, flag := range []string{"name", "env", "header", "transport"} {
 			if flags.Changed(flag) && len(t.inline) == 0 {
