@@ -1,0 +1,142 @@
+// Bench measures Patchbay beside mcp-go, the official Go SDK and the bare floor.
+//
+// Every measurement runs in two fresh processes, a client and a server, and every
+// result is checked. A round measures each contender once, in an order that
+// turns from round to round. Absolute rates drift with the machine, so the
+// figure to read is the median of the ratios within rounds.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// jobVariable holds the job of a child process, and roleVariable which end it is.
+const (
+	jobVariable  = "BENCH_JOB"
+	roleVariable = "BENCH_ROLE"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	if role := os.Getenv(roleVariable); role != "" {
+		return runChild(ctx, role)
+	}
+	var (
+		rounds    = flag.Int("rounds", 7, "how many rounds")
+		span      = flag.Duration("time", 500*time.Millisecond, "how long each measurement lasts")
+		only      = flag.String("run", "", "a regular expression that selects the work")
+		protocols = flag.String("protocols", mcp.Protocol20260728+","+mcp.Protocol20251125, "the revisions to measure")
+		profile   = flag.String("profile", "", "a folder for CPU profiles of Patchbay's two processes")
+	)
+	flag.Parse()
+	selected, err := regexp.Compile(*only)
+	if err != nil || *rounds < 1 {
+		return errors.Join(err, errors.New("-run needs a regular expression, and -rounds at least 1"))
+	}
+	dir, err := os.MkdirTemp("", "bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	for protocol := range strings.SplitSeq(*protocols, ",") {
+		fmt.Printf("\n## %s, %d rounds of %s\n", protocol, *rounds, *span)
+		base := job{Protocol: protocol, Span: *span, Profile: *profile}
+		for _, t := range tables() {
+			header := t.header
+			for _, row := range t.rows {
+				if !selected.MatchString(row.name) {
+					continue
+				}
+				if row.gateway && base.Gateway == "" {
+					if base.Gateway, err = buildGateway(ctx, dir); err != nil {
+						return err
+					}
+				}
+				base.Work = row.work
+				samples, err := interleave(ctx, base, row.pairs, *rounds)
+				if err != nil {
+					return fmt.Errorf("%s: %w", row.name, err)
+				}
+				fmt.Printf("%s| %s | %s |\n", header, row.name, strings.Join(t.cells(samples), " | "))
+				header = ""
+			}
+		}
+	}
+	return nil
+}
+
+func buildGateway(ctx context.Context, dir string) (string, error) {
+	program := filepath.Join(dir, "patchbay.exe")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", program, "./cmd/patchbay").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building the gateway: %w\n%s", err, out)
+	}
+	return program, nil
+}
+
+// interleave returns, for each pair, its sample of each round.
+func interleave(ctx context.Context, j job, pairs []pair, rounds int) ([][]sample, error) {
+	samples := make([][]sample, len(pairs))
+	for round := range rounds {
+		for n := range pairs {
+			i := (n + round) % len(pairs)
+			j.Pair = pairs[i]
+			s, err := measureApart(ctx, j)
+			if err != nil {
+				return nil, fmt.Errorf("%+v: %w", j.Pair, err)
+			}
+			samples[i] = append(samples[i], s)
+		}
+	}
+	return samples, nil
+}
+
+// measureApart runs a job's client in a process of its own.
+func measureApart(ctx context.Context, j job) (s sample, err error) {
+	ctx, cancel := context.WithTimeout(ctx, j.Span+3*time.Minute)
+	defer cancel()
+	encoded, err := json.Marshal(j)
+	if err != nil {
+		return s, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return s, err
+	}
+	var out strings.Builder
+	cmd := exec.CommandContext(ctx, self)
+	cmd.Env = append(os.Environ(), roleVariable+"=client", jobVariable+"="+string(encoded))
+	cmd.Stdout, cmd.Stderr = &out, os.Stderr
+	start := (*exec.Cmd).Start
+	if j.Work.Pinned {
+		start = startPinned
+	}
+	if err := start(cmd); err != nil {
+		return s, err
+	}
+	if err := cmd.Wait(); err != nil {
+		return s, err
+	}
+	return s, json.Unmarshal([]byte(out.String()), &s)
+}
