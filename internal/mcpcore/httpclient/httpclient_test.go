@@ -165,6 +165,22 @@ func TestStalledNoticesPushBackAndDoNotHoldUpClose(t *testing.T) {
 	})
 }
 
+func TestOwnCancellationIsNoFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn, recv := open(t, func(req *http.Request) (*http.Response, error) {
+			<-req.Context().Done()
+			return nil, req.Context().Err()
+		})
+		send(t.Context(), conn, 1, "tools/call")
+		send(t.Context(), conn, 2, "tools/call")
+		synctest.Wait()
+		conn.Abandon(1)
+		if _ = conn.Close(); len(recv.ended) != 0 {
+			t.Errorf("reported %+v", <-recv.ended)
+		}
+	})
+}
+
 type needsLogin struct{}
 
 func (needsLogin) Error() string { return "login required" }

@@ -152,9 +152,11 @@ func (p *post) refused(refusal *transport.HTTPError) {
 func (p *post) knownSecrets() secrets { return p.secrets.with(p.session) }
 
 func (p *post) fail(err error, mayHaveRun bool) {
-	if p.id != 0 {
-		p.recv.Failed(p.id, err, mayHaveRun)
-	} else if p.outbox.ctx.Err() == nil {
+	switch {
+	case p.id == 0 && p.outbox.ctx.Err() == nil:
 		p.log.Warn("message not delivered", "method", p.method, "error", err)
+	case p.id != 0 && p.ctx.Err() == nil:
+		// Whoever cancels a request knows a better cause than its cancellation.
+		p.recv.Failed(p.id, err, mayHaveRun)
 	}
 }
