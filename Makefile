@@ -1,0 +1,70 @@
+# `make test` needs only Go. The other targets say what else they need.
+
+GOLANGCI_LINT := v2.14.0
+APIDIFF       := v0.0.0-20261211212107-2c960c75c82f
+MODULES       := . bench interop contrib/otel contrib/redis
+BIN           := $(CURDIR)/.cache/bin
+FUZZTIME      ?= 2m
+
+# The race detector needs a C compiler.
+RACE := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
+
+each = for module in $(1); do (cd $$module && $(2)) || exit 1; done
+
+.PHONY: test test-contrib test-model lint cross api api-update interop conformance bench bench-check fuzz soak
+
+test:
+	go test $(RACE) -timeout 20m ./...
+
+# Needs redis-server on PATH.
+test-contrib:
+	$(call each,contrib/otel contrib/redis,go test $(RACE) ./...)
+
+# Needs Python, and llama-server or conda. It downloads a small model.
+test-model:
+	scripts/test-model.sh
+
+lint: $(BIN)/golangci-lint-$(GOLANGCI_LINT)
+	@unformatted=$$(git ls-files -z '*.go' | xargs -0 gofmt -l); [ -z "$$unformatted" ] || { echo "gofmt: $$unformatted"; exit 1; }
+	$(call each,$(MODULES),go mod tidy -diff && go vet ./... && $< run --config $(CURDIR)/.golangci.yml ./...)
+
+cross:
+	$(call each,$(MODULES),GOOS=windows GOARCH=amd64 go vet ./... && GOOS=darwin GOARCH=arm64 go vet ./...)
+
+# Fails on a change that would break a program written against the baseline in api/.
+api: $(BIN)/apidiff-$(APIDIFF)
+	scripts/api.sh $< check
+
+api-update: $(BIN)/apidiff-$(APIDIFF)
+	scripts/api.sh $< update
+
+# These two need Node 22 on PATH; interop also needs Python 3.10 or later.
+interop:
+	interop/setup.sh
+	cd interop && go test -count=1 -timeout 20m ./...
+
+conformance:
+	cd internal/conformance && npm ci --ignore-scripts
+	go run ./internal/conformance/run
+
+bench:
+	cd bench && go run . $(BENCHFLAGS)
+
+# Shows that every benchmark works, and asserts the allocation counts.
+bench-check:
+	cd bench && go test -count=1 ./... && go run . -rounds 1 -time 20ms
+	go test -run '^$$' -bench . -benchtime 1x ./...
+
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
+
+soak:
+	go run ./internal/soak
+
+$(BIN)/golangci-lint-%:
+	GOBIN=$(BIN) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+	mv $(BIN)/golangci-lint $@
+
+$(BIN)/apidiff-%:
+	GOBIN=$(BIN) go install golang.org/x/exp/cmd/apidiff@$*
+	mv $(BIN)/apidiff $@
