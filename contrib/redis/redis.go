@@ -126,9 +126,9 @@ func (s *Store) Keys(ctx context.Context, prefix string) ([]string, error) {
 	var keys []string
 	scan := func(ctx context.Context, node goredis.Cmdable) error {
 		it := node.Scan(ctx, 0, globEscaper.Replace(s.prefix+prefix)+"*", 1000).Iterator()
-		for it.Next(ctx) {
+		for key := range it.Vals(ctx) {
 			mu.Lock()
-			keys = append(keys, strings.TrimPrefix(it.Val(), s.prefix))
+			keys = append(keys, strings.TrimPrefix(key, s.prefix))
 			mu.Unlock()
 		}
 		return it.Err()
