@@ -18,10 +18,7 @@ type Request struct {
 func (r *Request) Method() string { return r.call.Method() }
 
 // Name returns the tool, prompt or resource URI that the request names.
-func (r *Request) Name() string {
-	name, _ := r.call.Name()
-	return name
-}
+func (r *Request) Name() string { return r.call.Name() }
 
 // Var returns the decoded value of a variable of the resource template that the
 // URI matched. It comes from the client: it may hold "/" or "..".

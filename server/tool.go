@@ -10,15 +10,12 @@ import (
 	"github.com/patchbay/patchbay/mcp"
 )
 
-// MetaViolations is the key in a tool error's _meta that lists, as
-// [mcp.Violation] values, how the arguments departed from the schema.
-const MetaViolations = servercore.MetaViolations
-
 // AddTool serves a function as a tool, in place of any tool of the same name.
 //
 // The schemas that tool lacks come from the types. In is a struct or a map: a
 // field is required unless it is tagged omitempty or omitzero, and its jsonschema
-// tag describes it. Arguments that do not fit never reach the handler.
+// tag describes it. Arguments that do not fit never reach the handler: they are a
+// tool error, which lists its reasons under [mcp.MetaViolations] too.
 //
 // A string result is text. An [mcp.Content], a slice of them or a
 // *[mcp.CallToolResult] goes as it is. Anything else is structured content, and
@@ -35,9 +32,10 @@ func AddTool[In, Out any](s *Server, tool mcp.Tool, handler func(ctx context.Con
 	if err != nil {
 		return fmt.Errorf("tool %q: %w", tool.Name, err)
 	}
+	decode := typed.Decoder[In]()
 	return s.AddRawTool(tool, func(ctx context.Context, req *Request, args json.RawMessage) (*mcp.CallToolResult, error) {
 		var in In
-		if err := typed.Decode(args, &in); err != nil {
+		if err := decode(args, &in); err != nil {
 			return nil, fmt.Errorf("invalid arguments: %w", err)
 		}
 		out, err := handler(ctx, req, in)
@@ -59,7 +57,8 @@ type ToolOptions struct {
 	SkipValidation bool
 
 	// Before runs before the call becomes a task, so that it can refuse the call or
-	// ask for input while the client still waits. The handler sees its answers.
+	// ask for input while the client still waits. The handler sees its answers. Like
+	// a handler it may be run more than once.
 	Before func(ctx context.Context, req *Request, args json.RawMessage) error
 }
 

@@ -56,7 +56,7 @@ func (x *exchange) checkHeaders(c *servercore.Call) error {
 	if !x.mirrors(header.Method, c.Method()) {
 		return mismatch(header.Method)
 	}
-	if name, named := c.Name(); named && name != "" && c.Method() != mcp.MethodSubscribe && c.Method() != mcp.MethodUnsubscribe && c.Method() != mcp.MethodTaskResult {
+	if name := c.Name(); name != "" && c.Served() {
 		if sent, err := header.Decode(x.header(header.Name)); err != nil || sent != name || len(x.r.Header[header.Name]) != 1 {
 			return mismatch(header.Name)
 		}

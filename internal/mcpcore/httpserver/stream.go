@@ -82,7 +82,11 @@ func (st *stream) count(e *event, sign int) {
 // trim drops the oldest events until the replay buffer fits. It spares those that
 // a connected client is about to get, and the newest one if it was never sent.
 func (s *session) trim() {
-	for at := s.log.Front(); at != nil && s.logged > s.limits.ReplayBytes; {
+	room := s.limits.ReplayBytes
+	if s.legacy {
+		room = 0 // it cannot resume
+	}
+	for at := s.log.Front(); at != nil && s.logged > room; {
 		e, next := at.Value.(*event), at.Next()
 		st := e.stream
 		if unsent := e.seq > st.sent; !unsent || st.reader == nil && next != nil {

@@ -198,6 +198,10 @@ func (x *exchange) get() {
 			x.refuse(http.StatusGone, fmt.Errorf("the stream of that event is unknown, or went %w", limit))
 			return
 		}
+		if st.spent(seq) {
+			x.w.WriteHeader(http.StatusNoContent) // which tells a client not to try again
+			return
+		}
 	}
 	var stop <-chan struct{}
 	if st == s.main {
@@ -243,6 +247,13 @@ func (s *session) locate(eventID string) (*stream, int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.streams[number], seq
+}
+
+// spent reports whether the stream will have no event after seq.
+func (st *stream) spent(seq int) bool {
+	st.s.mu.Lock()
+	defer st.s.mu.Unlock()
+	return st.ended && seq >= st.seq
 }
 
 // pump writes a stream's events until the stream ends, the client goes, another

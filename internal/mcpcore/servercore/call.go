@@ -1,9 +1,10 @@
 package servercore
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
+	"maps"
 	"sync"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
@@ -50,7 +51,7 @@ type Call struct {
 	progress   float64
 }
 
-// refusal is an error that has a Status other than Served.
+// refusal is an error with the Status of its response.
 type refusal struct {
 	status Status
 	err    error
@@ -86,16 +87,18 @@ func (c *Call) admit(key callKey, check func(*Call) error) error {
 	}
 	c.split()
 	c.era = c.pickEra()
-	if check != nil {
-		if err := check(c); err != nil {
-			return &refusal{Malformed, err}
-		}
+	err := c.era.admit(c)
+	if err == nil {
+		c.handler = c.era.handler(c)
 	}
-	if err := c.era.admit(c); err != nil {
+	if check != nil {
+		err = cmp.Or(check(c), err)
+	}
+	if err != nil {
 		return &refusal{Malformed, err}
 	}
-	if c.handler = c.era.handler(c); c.handler == nil {
-		return c.noMethod()
+	if c.handler == nil {
+		return mcp.Errorf(mcp.CodeMethodNotFound, "this server has no method %.100q", c.method)
 	}
 	if err := c.conn.enter(c, key); err != nil {
 		return err
@@ -105,10 +108,6 @@ func (c *Call) admit(key callKey, check func(*Call) error) error {
 		return &refusal{Busy, ErrClosed}
 	}
 	return nil
-}
-
-func (c *Call) noMethod() error {
-	return mcp.Errorf(mcp.CodeMethodNotFound, "this server has no method %.100q", c.method)
 }
 
 // split finds the members of the params in one walk.
@@ -186,7 +185,9 @@ func (c *Call) Run() {
 	}()
 	err = c.srv.Guard(c.method, func() error {
 		if err := c.handler(c); err != nil && !errors.Is(err, errInterim) {
-			return err
+			// The methods of a handler's error are a user's code too.
+			failure := c.protocolError(err)
+			return &refusal{statusOf(err, failure), failure}
 		}
 		return c.era.closeResult(c)
 	})
@@ -270,7 +271,7 @@ func (c *Call) put(v any) error {
 }
 
 // closeObject ends the result with its _meta, which starts with the encoded
-// members in own. What a relayed result says of its first sender is left out.
+// members in own. A relayed result loses the name of its first server.
 func (c *Call) closeObject(own []byte) error {
 	if own == nil && len(c.resultMeta) == 0 {
 		c.out = append(c.out, '}')
@@ -289,74 +290,9 @@ func (c *Call) closeObject(own []byte) error {
 // without returns a copy of meta that lacks the given keys.
 func without(meta mcp.Meta, keys ...string) mcp.Meta {
 	out := make(mcp.Meta, len(meta))
-	for key, value := range meta {
-		out[key] = value
-	}
+	maps.Copy(out, meta)
 	for _, key := range keys {
 		delete(out, key)
 	}
 	return out
 }
-
-// Method returns the request's method.
-func (c *Call) Method() string { return c.method }
-
-// Name returns the tool, prompt, URI or task that the request names, and whether
-// its method names any.
-func (c *Call) Name() (string, bool) { return c.name, subjectOf(c.method) != "" }
-
-// Tool returns the tool that the request calls, if it calls one that exists.
-func (c *Call) Tool() *Tool { return c.tool }
-
-// Arguments returns the raw arguments of a tool call: {} if there are none.
-func (c *Call) Arguments() json.RawMessage {
-	if codec.IsNull(c.args) {
-		return json.RawMessage("{}")
-	}
-	return c.args[:len(c.args):len(c.args)]
-}
-
-// StatedVersion returns the version in the request's _meta, or "".
-func (c *Call) StatedVersion() []byte { return codec.UnquoteBytes(c.version) }
-
-// Protocol returns the version of the request's revision.
-func (c *Call) Protocol() string { return c.rev.Version }
-
-// Principal returns whom the request's credentials name.
-func (c *Call) Principal() Principal { return c.principal }
-
-// Conn returns the call's connection, or nil if it has none.
-func (c *Call) Conn() *Conn {
-	if c.conn == c.srv.shared {
-		return nil
-	}
-	return c.conn
-}
-
-// Meta returns the request's _meta without the keys that the core acts on.
-func (c *Call) Meta() mcp.Meta {
-	return without(codec.DecodeMeta(c.meta), mcp.MetaProtocolVersion, mcp.MetaClientInfo,
-		mcp.MetaClientCapabilities, mcp.MetaLogLevel, mcp.MetaProgressToken)
-}
-
-// Client returns what the client says of itself, as far as that can be read.
-func (c *Call) Client() (info mcp.Implementation) {
-	_ = codec.Unmarshal(c.info, &info) // it is optional, and only for display
-	return info
-}
-
-// Capabilities returns what the client serves. One that is malformed is absent.
-func (c *Call) Capabilities() (caps mcp.ClientCapabilities) {
-	sound := []byte{'{'}
-	for name, value := range codec.Members(c.caps) {
-		member := append(append(append(codec.AppendString([]byte{'{'}, string(name)), ':'), value...), '}')
-		if codec.Unmarshal(member, new(mcp.ClientCapabilities)) == nil {
-			sound = codec.AppendMembers(sound, member)
-		}
-	}
-	_ = codec.Unmarshal(append(sound, '}'), &caps) // each member was tried
-	return caps
-}
-
-// LogLevel returns the least level that the client wants, or "" for no logs.
-func (c *Call) LogLevel() mcp.LogLevel { return c.era.logLevel(c) }

@@ -140,7 +140,9 @@ func (st *stream) read(in io.Reader) error {
 				data = bytes.Clone(data)
 			}
 			if codec.IsArray(data) {
-				_, err = conn.ReceiveBatch(data, m, st)
+				if _, err = conn.ReceiveBatch(data, m, st); err != nil && st.rejectEach(data, err) {
+					continue
+				}
 			} else if err = srv.Parse(data, &m); err == nil {
 				conn.Receive(&m, st)
 			}
@@ -158,4 +160,22 @@ func (st *stream) read(in io.Reader) error {
 		}
 	}
 	return nil
+}
+
+// rejectEach gives err to each request of a batch that was refused, since an error
+// without an id would leave the client waiting. It reports whether there was any.
+func (st *stream) rejectEach(batch []byte, err error) (found bool) {
+	if codec.Valid(batch, st.conn.srv.cfg.Limits.Depth+1) != nil {
+		return false
+	}
+	for element := range codec.Elements(batch) {
+		var m Message
+		if st.conn.srv.Parse(element, &m) == nil && m.ID != nil && m.Method != nil {
+			found = true
+			if st.Send(codec.AppendError(nil, m.ID, Rejection(err))) != nil {
+				break
+			}
+		}
+	}
+	return found
 }

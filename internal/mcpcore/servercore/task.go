@@ -167,8 +167,10 @@ func (t *task) run(run func(*Call) (*mcp.CallToolResult, error)) {
 		c.srv.leave()
 	}()
 	err = c.srv.Guard(c.method, func() (err error) {
-		result, err = run(c)
-		return err
+		if result, err = run(c); err != nil {
+			return c.protocolError(err)
+		}
+		return nil
 	})
 }
 

@@ -15,10 +15,6 @@ import (
 	"github.com/patchbay/patchbay/mcp"
 )
 
-// MetaViolations is the key under which a tool error's _meta lists the ways in
-// which the arguments were wrong.
-const MetaViolations = "patchbay/violations"
-
 // Tool is a tool as it is served.
 type Tool struct {
 	Def       mcp.Tool
@@ -158,6 +154,9 @@ func (t *Tool) run(c *Call) (result *mcp.CallToolResult, err error) {
 		result, err = t.Call(c.ctx, c, c.Arguments())
 		return err
 	})
+	if errors.Is(err, context.Canceled) && c.ctx.Err() != nil {
+		return nil, context.Cause(c.ctx) // the tool was stopped, which is not a failure of its own
+	}
 	if err != nil {
 		return toolFailure(err)
 	}
@@ -189,7 +188,7 @@ func toolFailure(err error) (*mcp.CallToolResult, error) {
 	}
 	result := &mcp.CallToolResult{IsError: true, Content: []mcp.Content{mcp.Text(err.Error())}}
 	if invalid, ok := errors.AsType[*mcp.ValidationError](err); ok {
-		return result, result.Meta.Set(MetaViolations, invalid.Violations)
+		return result, result.Meta.Set(mcp.MetaViolations, invalid.Violations)
 	}
 	return result, nil
 }
@@ -210,7 +209,7 @@ func appendToolResult(dst []byte, rev *revision.Revision, r *mcp.CallToolResult)
 	if len(r.Extra) == 0 {
 		return out, nil
 	}
-	extra, err := codec.Marshal(r.Extra)
+	extra, err := codec.Marshal(without(mcp.Meta(r.Extra), "isError")) // a decoded false is kept there
 	if err != nil {
 		return dst, err
 	}

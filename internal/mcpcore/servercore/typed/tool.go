@@ -3,15 +3,9 @@
 package typed
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
-	"slices"
-
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/schema"
@@ -39,31 +33,6 @@ func isStructured(t reflect.Type) bool {
 		return false
 	}
 	return t.Kind() != reflect.String && t.Kind() != reflect.Interface
-}
-
-// Decode fills v from JSON that its schema has passed. What a Go type still cannot
-// hold, such as too large a number, gives an *mcp.ValidationError.
-func Decode[T any](data []byte, v *T) error {
-	err := codec.Unmarshal(data, v)
-	if err == nil {
-		return nil
-	}
-	// To JSON Schema 1.0 and 1e2 are integers, but not to the decoder.
-	plain := jsontext.Value(slices.Clone(data))
-	if plain.Format(jsontext.CanonicalizeRawFloats(true)) == nil && !bytes.Equal(plain, data) {
-		*v = *new(T)
-		if err = codec.Unmarshal(plain, v); err == nil {
-			return nil
-		}
-	}
-	violation := mcp.Violation{Keyword: "type", Message: err.Error()}
-	if semantic, ok := errors.AsType[*jsonv2.SemanticError](err); ok {
-		violation.Path, violation.Message = string(semantic.JSONPointer), fmt.Sprintf("it does not fit the type %v", semantic.GoType)
-		if semantic.Err != nil {
-			violation.Message += fmt.Sprintf(": %.200s", semantic.Err)
-		}
-	}
-	return &mcp.ValidationError{Violations: []mcp.Violation{violation}}
 }
 
 // Result turns what a tool's function returned into its result.
