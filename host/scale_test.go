@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -64,7 +65,7 @@ func BenchmarkConnect(b *testing.B) {
 func BenchmarkFanOut(b *testing.B) {
 	atScale(b, "calls", 1000, func(b *testing.B, n int) {
 		s := open(b, children(10, "plain")...)
-		handles := make([]*client.Handle, n)
+		handles, cpu := make([]*client.Handle, n), cpuTime()
 		for b.Loop() {
 			for i := range handles {
 				handles[i] = s.Start(b.Context(), fmt.Sprintf("s%d:nap", i%10), nap{50})
@@ -74,6 +75,7 @@ func BenchmarkFanOut(b *testing.B) {
 			}
 		}
 		reportRatio(b, 50*time.Millisecond)
+		b.ReportMetric(float64(cpuTime()-cpu)/float64(b.N*n), "host-cpu-ns/call")
 	})
 }
 
@@ -165,6 +167,7 @@ func BenchmarkIdleConnection(b *testing.B) {
 				b.Fatal(r.Err)
 			}
 			b.ReportMetric((heapInUse()-before)/float64(n), "B/connection")
+			debug.FreeOSMemory() // or the scavenger would be what is measured
 			cpu := cpuTime()
 			time.Sleep(time.Second)
 			b.ReportMetric(float64((cpuTime() - cpu).Microseconds()), "cpu-µs/s")

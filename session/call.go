@@ -50,7 +50,7 @@ func (s *Session) Start(ctx context.Context, name string, args any, opts ...clie
 		if err != nil {
 			return client.Failed(err)
 		}
-		return s.Call(ctx, name, json.RawMessage(raw), opts...)
+		return s.Call(ctx, name, raw, opts...)
 	})
 }
 

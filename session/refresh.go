@@ -46,6 +46,12 @@ func (p *pacer) done(changed bool) {
 	p.gap = min(max(2*p.gap, minRefreshGap), maxRefreshGap)
 }
 
+// markStale has the supervisor list the tools, at its own pace.
+func (u *upstream) markStale() {
+	u.noticed.Store(true)
+	signal(u.stale)
+}
+
 // refresh acts on a change notice, and reports whether there was a change.
 func (u *upstream) refresh(ctx context.Context, c *client.Client) bool {
 	before := u.catalog.Load()
@@ -53,7 +59,7 @@ func (u *upstream) refresh(ctx context.Context, c *client.Client) bool {
 		if ctx.Err() == nil && !drain(c.Done()) {
 			u.observe(c, err)
 			u.problem(fmt.Errorf("listing tools: %w", err))
-			signal(u.stale)
+			u.markStale()
 		}
 		return false
 	}

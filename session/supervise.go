@@ -156,7 +156,7 @@ func (u *upstream) connect(ctx context.Context) (*client.Client, error) {
 	var refusal *mcp.Error
 	if errors.As(err, &refusal) {
 		u.problem(fmt.Errorf("listing tools: %w", err))
-		signal(u.stale)
+		u.markStale()
 	} else if err != nil {
 		return c, err
 	}
@@ -244,8 +244,7 @@ func (u *upstream) onEvent(e client.Event) {
 	out := Event{URI: e.URI, Log: e.Log, Method: e.Method, Params: e.Params}
 	switch e.Kind {
 	case client.ToolsChanged:
-		u.noticed.Store(true)
-		signal(u.stale)
+		u.markStale()
 	case client.ResourcesChanged:
 		out.Kind = ResourcesChanged
 	case client.PromptsChanged:

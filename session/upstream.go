@@ -37,7 +37,7 @@ type upstream struct {
 	live     atomic.Pointer[client.Client] // nil unless connected
 	catalog  atomic.Pointer[catalog]
 	answered atomic.Bool // this connection has answered a call
-	noticed  atomic.Bool // a change notice has come since the last listing began
+	noticed  atomic.Bool // the catalogue is known to be out of date
 
 	stale    chan struct{}  // the tools need listing
 	demand   chan struct{}  // a caller is waiting for the server to be tried
@@ -306,7 +306,7 @@ func (u *upstream) unreachable(c *client.Client, err error) {
 	if u.remote() && u.state == Ready && u.live.Load() == c {
 		u.answered.Store(false)
 		u.setLocked(Restarting, err)
-		signal(u.stale)
+		u.markStale()
 	}
 }
 
