@@ -79,14 +79,11 @@ func decodeConfigText(name string, data []byte) (*configText, error) {
 	data = bytes.TrimLeft(data, "\ufeff")
 	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	t := &configText{name: name, data: append(data, '\n')} // which ends a final comment
-	for i := 0; i < len(data); {
-		r, size := utf8.DecodeRune(data[i:])
-		if r == 0 || r == utf8.RuneError && size == 1 {
-			return nil, t.errorAt(i, errors.New("the file is neither UTF-8 nor UTF-16: save it as UTF-8"))
-		}
-		i += size
+	if utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 {
+		return t, nil
 	}
-	return t, nil
+	fault := bytes.IndexFunc(data, func(r rune) bool { return r == 0 || r == utf8.RuneError })
+	return nil, t.errorAt(fault, errors.New("the file is neither UTF-8 nor UTF-16: save it as UTF-8"))
 }
 
 // parse reads the text as JSON with comments and trailing commas.

@@ -78,7 +78,7 @@ func (a *app) call(ctx context.Context, t *target, name string, arguments json.R
 		// The likely cause is a server that is down, and the call would wait for it.
 		for _, s := range c.Status() {
 			if !isUp(s) && (s.Name == serverOf(name) || serverOf(name) == "") {
-				return a.printFailure(ctx, fmt.Errorf("cannot call %q: %s", name, troubleOf(s)))
+				return a.printFailure(ctx, fmt.Errorf("cannot call %q: %w", name, troubleOf(s)))
 			}
 		}
 	}

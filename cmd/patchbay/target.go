@@ -228,7 +228,7 @@ func (a *app) reportTrouble(c *connection) error {
 	for _, s := range statuses {
 		if !isUp(s) {
 			down++
-			a.note("patchbay: %s", troubleOf(s))
+			a.note("patchbay: %v", troubleOf(s))
 		}
 		for _, problem := range s.Problems {
 			a.note("patchbay: %s: %v", s.Name, problem)
@@ -242,14 +242,17 @@ func (a *app) reportTrouble(c *connection) error {
 
 func isUp(s session.Status) bool { return s.State == session.Ready || s.State == session.Idle }
 
-func troubleOf(s session.Status) string {
-	if s.Err == nil {
-		return fmt.Sprintf("server %q is %s", s.Name, s.State)
+// troubleOf says why a server is not up, once connecting is over.
+func troubleOf(s session.Status) error {
+	switch {
+	case s.Err == nil && s.State == session.Connecting:
+		return fmt.Errorf("server %q is still starting: %w", s.Name, context.DeadlineExceeded)
+	case s.Err == nil:
+		return fmt.Errorf("server %q is %s", s.Name, s.State)
+	case strings.Contains(s.Err.Error(), fmt.Sprintf("%q", s.Name)):
+		return s.Err
 	}
-	if text := s.Err.Error(); strings.Contains(text, fmt.Sprintf("%q", s.Name)) {
-		return text
-	}
-	return fmt.Sprintf("server %q: %v", s.Name, s.Err)
+	return fmt.Errorf("server %q: %w", s.Name, s.Err)
 }
 
 // qualify lets a person leave the server out of a name that only one server has.
