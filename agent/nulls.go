@@ -66,10 +66,13 @@ type branch struct {
 	certain bool
 }
 
-const maxSchemaDepth = 32
+const (
+	maxSchemaDepth = 32
+	visitCost      = 512 // in units of work, however small the schema
+)
 
 func (d *nullDropper) branches(all []branch, schema []byte, certain bool, depth int) []branch {
-	if d.work -= 64; schema == nil || depth > maxSchemaDepth || d.work <= 0 {
+	if d.work -= visitCost; schema == nil || depth > maxSchemaDepth || d.work <= 0 {
 		return all
 	}
 	all = d.branches(append(all, branch{schema, certain}), d.target(schema), certain, depth+1)
@@ -116,7 +119,7 @@ func (d *nullDropper) itemSchemas(all []branch, i int) (schemas [][]byte) {
 
 // nullable reports whether schema allows null, and says yes when in doubt.
 func (d *nullDropper) nullable(schema []byte, depth int) bool {
-	if d.work -= 64; !codec.IsObject(schema) || depth > maxSchemaDepth || d.work <= 0 {
+	if d.work -= visitCost; !codec.IsObject(schema) || depth > maxSchemaDepth || d.work <= 0 {
 		return string(schema) != "false"
 	}
 	isNullType := func(v []byte) bool { return codec.Unquote(v) == "null" }
