@@ -127,6 +127,24 @@ func TestNothingOvertakesTheHandshake(t *testing.T) {
 	})
 }
 
+func TestNoticesKeepTheirOrderUnlessOneStalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		order := make(chan string, 4)
+		conn, _ := open(t, func(req *http.Request) (*http.Response, error) {
+			body, _ := io.ReadAll(req.Body)
+			time.Sleep(map[string]time.Duration{"slow": orderWait / 2, "stalled": 2 * orderWait}[string(body)])
+			order <- string(body)
+			return respond(202, "", "Content-Type", jsonType)
+		})
+		for _, method := range []string{"slow", "a", "stalled", "b"} {
+			send(t.Context(), conn, 0, method)
+		}
+		if got := <-order + " " + <-order + " " + <-order + " " + <-order; got != "slow a b stalled" {
+			t.Errorf("order: %s", got)
+		}
+	})
+}
+
 func TestGETStreamBacksOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		requests := make(chan struct{}, 1000)
@@ -153,7 +171,7 @@ func TestStalledNoticesPushBackAndDoNotHoldUpClose(t *testing.T) {
 		for range pendingNotices {
 			send(t.Context(), conn, 0, "notifications/cancelled")
 		}
-		synctest.Wait()
+		time.Sleep(2 * orderWait)
 		if conn.Full() == nil || len(requests) != parallelNotices {
 			t.Errorf("full: %v; %d on the wire", conn.Full() != nil, len(requests))
 		}

@@ -20,6 +20,10 @@ const (
 	noticeTime      = 30 * time.Second
 	parallelNotices = 32
 	pendingNotices  = 256
+	// orderWait is how long a notice waits for the one before it. Order matters
+	// (an old list of roots must not land after a new one), but a server may hold
+	// one POST open until it has got the next.
+	orderWait = 500 * time.Millisecond
 	// closeTime bounds each of the courtesies of Close.
 	closeTime = time.Second
 )
@@ -44,6 +48,7 @@ type outbox struct {
 	gate      chan struct{} // closed when the latest handshake has been delivered
 	requests  map[int64]*post
 	notices   int
+	latest    chan struct{} // closed when the latest notice has been delivered
 	eased     chan struct{} // closed when the next notice ends
 }
 
@@ -77,18 +82,19 @@ func (o *outbox) send(ctx context.Context, m *transport.Message, session string)
 		p.cancel()
 		return errClosed
 	}
+	if p.id == 0 {
+		o.notices++
+		p.previous, p.done = o.latest, make(chan struct{})
+		o.latest = p.done
+	} else {
+		o.requests[p.id], o.stateless = p, p.stateless()
+	}
 	switch {
 	case p.method == mcp.NotifyInitialized:
-		o.gate = make(chan struct{})
-		p.opens = o.gate
+		o.gate = p.done
 	case p.method != "" && p.method != mcp.MethodInitialize:
 		// A response is exempt: the server may be waiting for it to go on.
 		p.after = o.gate
-	}
-	if p.id == 0 {
-		o.notices++
-	} else {
-		o.requests[p.id], o.stateless = p, p.stateless()
 	}
 	o.mu.Unlock()
 
@@ -127,9 +133,6 @@ func (p *post) setHeader(m *transport.Message) {
 
 func (o *outbox) finish(p *post) {
 	p.cancel()
-	if p.opens != nil {
-		close(p.opens)
-	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if p.id != 0 {
@@ -138,6 +141,7 @@ func (o *outbox) finish(p *post) {
 		}
 		return
 	}
+	close(p.done)
 	o.notices--
 	if o.eased != nil {
 		close(o.eased)

@@ -37,7 +37,9 @@ type post struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	after  <-chan struct{} // wait for this before leaving
-	opens  chan struct{}   // close this when done
+
+	previous <-chan struct{} // the end of the notice before this one
+	done     chan struct{}   // of a notice
 
 	trace              httptrace.ClientTrace
 	dialing, connected atomic.Bool
@@ -63,7 +65,13 @@ func (p *post) Run() {
 		case <-p.ctx.Done():
 		}
 	}
-	if p.id == 0 && p.opens == nil {
+	if p.previous != nil {
+		select {
+		case <-p.previous:
+		case <-time.After(orderWait):
+		}
+	}
+	if p.id == 0 && p.method != mcp.NotifyInitialized {
 		select {
 		case p.lanes <- struct{}{}:
 			defer func() { <-p.lanes }()
