@@ -1,28 +1,9 @@
 package search
 
-import (
-	"slices"
+import "github.com/kljensen/snowball/english"
 
-	"github.com/kljensen/snowball/english"
-)
-
-// What other words count for, beside a word of the query itself.
-const (
-	commonWordCount = 0.1 // enough to break a tie
-	synonymCount    = 0.25
-)
-
-// sameAction groups the verbs that programming interfaces use for the same
-// basic operation. It holds no word of any subject.
-var sameAction = [][]string{
-	{"create", "add", "make", "generate", "new"},
-	{"get", "fetch", "retrieve", "read"},
-	{"update", "edit", "modify"},
-	{"delete", "remove"},
-	{"search", "find", "lookup", "query"},
-	{"write", "save"},
-	{"run", "execute"},
-}
+// commonWordCount is what a word such as "the" counts for: enough to break a tie.
+const commonWordCount = 0.1
 
 type queryTerm struct {
 	text   string
@@ -46,7 +27,6 @@ func (x *Index) queryTerms(query []string) []queryTerm {
 		}
 		terms[position[stem]].weight += count
 	}
-	var stems []string
 	previous := ""
 	for _, word := range query {
 		if english.IsStopWord(word) {
@@ -55,21 +35,10 @@ func (x *Index) queryTerms(query []string) []queryTerm {
 			continue
 		}
 		add(word, 1)
-		stems = append(stems, a.stem(word))
 		if previous != "" && word[0] <= 'z' {
 			add(previous+word, 1) // "file system" finds "filesystem"
 		}
 		previous = word
-	}
-	for _, verbs := range sameAction {
-		asked := func(verb string) bool { return slices.Contains(stems, a.stem(verb)) }
-		if slices.ContainsFunc(verbs, asked) {
-			for _, verb := range verbs {
-				if !asked(verb) {
-					add(verb, synonymCount)
-				}
-			}
-		}
 	}
 	for i, term := range terms {
 		terms[i].weight = term.weight * (saturation + 1) / (term.weight + saturation)

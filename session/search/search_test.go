@@ -37,7 +37,6 @@ func TestBestHit(t *testing.T) {
 		{ID: "mention", Name: "z", Description: "invoice"},
 		{ID: "named", Name: "invoice_send"},
 		{ID: "other", Name: "add_user"},
-		{ID: "synonym", Name: "delete_user"},
 		{ID: "on", Name: "light_on"},
 		{ID: "off", Name: "light_off"},
 		{ID: "longer", Name: "list_list", Description: "list list list"},
@@ -49,7 +48,7 @@ func TestBestHit(t *testing.T) {
 	})
 	for query, want := range map[string]string{
 		"http status": "camel", "ＨＴＴＰ": "camel", "url": "plural", "github": "brand", "file system": "compound",
-		"translating a document": "stem", "remove a user": "synonym", "resume": "accent", "invoices": "named",
+		"translating a document": "stem", "resume": "accent", "invoices": "named",
 		"turn the light off": "off", "turn the light on": "on", " List ": "exact",
 		"北京的天气": "chinese", "カレンダー": "japanese", "파일 삭제": "korean", "pdf": "mixed",
 		"": "", "?!": "", "zebra": "", "\xff": "",
