@@ -60,7 +60,7 @@ func outcomeLine(call *runningCall, r client.Result) styled.Text {
 	if r.MayHaveRun && r.Value == nil {
 		outcome += ", may have run"
 	}
-	took := time.Since(call.started).Round(time.Millisecond)
+	took := max(time.Since(call.started).Round(time.Millisecond), time.Millisecond)
 	if took > time.Second {
 		took = took.Round(100 * time.Millisecond)
 	}

@@ -97,7 +97,7 @@ func (c *chat) call(ctx context.Context, text string) error {
 		return notAnObject(calls[0].name)
 	}
 	c.runCalls(ctx, calls)
-	return nil
+	return ctx.Err()
 }
 
 func (c *chat) fanOut(ctx context.Context, text string) error {
@@ -107,7 +107,7 @@ func (c *chat) fanOut(ctx context.Context, text string) error {
 	}
 	ok := c.runCalls(ctx, calls)
 	c.ui.Print(styled.Dim.Linef("%d of %s ok", ok, count(len(calls), "call")))
-	return nil
+	return ctx.Err()
 }
 
 // runCalls starts every call, shows each result as it comes, and counts those that were ok.

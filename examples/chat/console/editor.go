@@ -43,8 +43,12 @@ func (c *Console) edit(ctx context.Context, p Prompt, lend <-chan chan struct{})
 	c.mu.Lock()
 	c.screen.input = nil
 	c.mu.Unlock()
-	shown, _ := e.state.shown()
-	c.Print(styled.Indent(styled.Plain.Block(shown).Lines(), p.Label, "  ")...)
+	var echo []styled.Text
+	if main := lend != nil; main || err == nil { // a question that was not answered leaves no line
+		shown, _ := e.state.shown()
+		echo = styled.Indent(styled.Plain.Block(shown).Lines(), p.Label, "  ")
+	}
+	c.Print(echo...)
 	return e.state.text, err
 }
 
@@ -113,7 +117,6 @@ func (in input) layout(width int) (rows []styled.Text, row, column int) {
 	used := line.Width()
 	for at := 0; ; {
 		cluster, w := ansi.FirstGraphemeCluster(text[at:], ansi.GraphemeWidth)
-		drawn := styled.Plain.Line(cluster)
 		if cluster == "\t" {
 			w = 1
 		}
@@ -126,8 +129,10 @@ func (in input) layout(width int) (rows []styled.Text, row, column int) {
 		if at += len(cluster); cluster == "" {
 			break
 		}
-		if line, used = line+drawn, used+w; cluster == "\n" {
+		if cluster == "\n" {
 			rows, line, used = append(rows, line), "  ", 2
+		} else {
+			line, used = line+styled.Plain.Line(cluster), used+w
 		}
 	}
 	if text == "" {
