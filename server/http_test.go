@@ -106,6 +106,7 @@ func TestSession(t *testing.T) {
 	<-stopped
 	equal(t, call.next(), "")
 
+	v.do(http.MethodGet, nil, "Mcp-Protocol-Version", "1999").refused(http.StatusBadRequest, "1999")
 	main := v.do(http.MethodGet, nil)
 	addTool(t, srv, "new", sayOK)
 	equal(t, main.next().at("method").text(), mcp.NotifyToolsChanged)

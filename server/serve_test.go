@@ -241,6 +241,22 @@ func TestEndOfInput(t *testing.T) {
 	})
 }
 
+func TestLastResponseWaitsForASlowReader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := newServer(t, server.Options{})
+		addTool(t, srv, "quick", sayOK)
+		fromServer, out := io.Pipe()
+		go func() {
+			request := (&speaker{version: modern, caps: "{}"}).request("tools/call", `"name":"quick"`, "")
+			out.CloseWithError(srv.Serve(t.Context(), strings.NewReader(request), out))
+		}()
+		time.Sleep(10 * time.Second)
+		got, err := io.ReadAll(fromServer)
+		must(t, err)
+		equal(t, frame(got).said(), "ok")
+	})
+}
+
 func TestClientThatStopsReadingCostsLittle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := newServer(t, server.Options{})

@@ -76,7 +76,7 @@ func (v *visitor) do(method string, body io.Reader, headers ...string) *reply {
 	if host := req.Header.Get("Host"); host != "" {
 		req.Host = host
 	}
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := http.DefaultClient.Do(req) //nolint:bodyclose // hangUp does
 	must(v.t, err)
 	r := &reply{v: v, status: resp.StatusCode, header: resp.Header, body: resp.Body, hangUp: func() {
 		cancel()

@@ -4,7 +4,6 @@ package httpserver
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -176,8 +175,6 @@ func (x *exchange) post() {
 	switch {
 	case invalid == nil && string(x.msg.Method) == mcp.MethodInitialize && x.msg.ID != nil:
 		x.initialize()
-	case version != "" && x.srv.Revision(version) == nil:
-		x.refuse(http.StatusBadRequest, fmt.Errorf("protocol version %.40q is not served", version))
 	case sessionID != "":
 		x.postInSession(sessionID, body, invalid)
 	case invalid != nil:

@@ -5,10 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/mcpcore/header"
 	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
 	"github.com/patchbay/patchbay/mcp"
 )
@@ -90,6 +92,10 @@ func (t *sessions) remove(s *session) {
 // findSession returns the caller's session, or answers the request. Another
 // principal's session does not exist for it.
 func (x *exchange) findSession(id string, legacy bool) *session {
+	if version := x.header(header.ProtocolVersion); version != "" && x.srv.Revision(version) == nil {
+		x.refuse(http.StatusBadRequest, fmt.Errorf("protocol version %.40q is not served", version))
+		return nil
+	}
 	x.sessions.mu.Lock()
 	s := x.sessions.byID[id]
 	x.sessions.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
+	"time"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/line"
@@ -82,25 +83,10 @@ func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) e
 	ended := make(chan error, 1)
 	go func() { ended <- st.read(in) }()
 
-	// Whatever ends the connection, what is under way gets a little time: a client
-	// may close its end as soon as it has sent its last request.
-	linger := func() (context.Context, context.CancelFunc) {
-		return context.WithTimeout(failed, s.cfg.Limits.Linger)
-	}
 	cause := ErrDisconnected
 	select {
 	case err = <-ended:
-		conn.hangUp()
-		grace, cancel := linger()
-		go func() {
-			defer cancel()
-			conn.pool.Close()
-		}()
-		select {
-		case <-grace.Done():
-		case <-ctx.Done():
-		case <-conn.ctx.Done():
-		}
+		st.linger(ctx, failed)
 	case <-failed.Done():
 		err = fmt.Errorf("writing to the client: %w", context.Cause(failed))
 	case <-ctx.Done():
@@ -111,20 +97,45 @@ func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) e
 	if closer, ok := in.(io.Closer); ok {
 		closer.Close()
 	}
+	st.wrapUp(ctx)
+	return err
+}
 
-	grace, cancel := context.WithTimeout(context.Background(), s.cfg.Limits.Linger)
+// linger gives the calls under way a little time once the input has ended: a
+// client may close its end as soon as it has sent its last request.
+func (st *stream) linger(ctx, failed context.Context) {
+	conn := st.conn
+	conn.hangUp()
+	grace, cancel := context.WithTimeout(failed, conn.srv.cfg.Limits.Linger)
+	go func() {
+		defer cancel()
+		conn.pool.Close()
+	}()
+	select {
+	case <-grace.Done():
+	case <-ctx.Done():
+	case <-conn.ctx.Done():
+	}
+}
+
+// flushTime is how long a client may take to read the last responses.
+const flushTime = 30 * time.Second
+
+// wrapUp waits for the handlers of a closed connection, and for what they wrote.
+func (st *stream) wrapUp(ctx context.Context) {
+	cfg := &st.conn.srv.cfg
+	grace, cancel := context.WithTimeout(context.Background(), cfg.Limits.Linger)
 	defer cancel()
 	select {
-	case <-conn.released:
+	case <-st.conn.released:
 	case <-grace.Done():
-		s.cfg.Logger.Warn("a handler goes on although its context has ended")
+		cfg.Logger.Warn("a handler goes on although its context has ended")
 	}
-	flushing, cancel := linger()
+	patient, cancel := context.WithTimeout(ctx, flushTime)
 	defer cancel()
-	if st.writer.Flush(flushing) == nil {
+	if st.writer.Flush(grace) == nil || st.writer.Flush(patient) == nil {
 		st.writer.Close()
 	}
-	return err
 }
 
 // read passes on messages until in ends. It runs no code of a user's.
