@@ -207,11 +207,14 @@ func (c *Conn) checkSize(data []byte) error {
 	return nil
 }
 
+// envelopeSize is room for all of an ordinary request but its params.
+const envelopeSize = 448
+
 // encode fills in the message for t.
 func (k *call) encode(t trip) {
 	b := k.message.Data[:0]
-	if need := len(t.params) + len(t.more) + 1024; need > keepSize {
-		b = make([]byte, 0, need)
+	if need := len(t.params) + len(t.more) + envelopeSize; need > cap(b) {
+		b = make([]byte, 0, need+len(t.params)/64)
 	}
 	b = append(codec.AppendRequest(b, k.id, t.method), '{')
 	if t.method == mcp.MethodCallTool {
