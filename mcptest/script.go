@@ -3,7 +3,6 @@ package mcptest
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -40,7 +39,7 @@ func Hang(ctx context.Context, _ *Exchange) any {
 
 // Crash is a Script that ends the connection.
 func Crash(_ context.Context, x *Exchange) any {
-	x.conn.end(errors.New("mcptest: the server crashed"))
+	x.conn.end(errCrashed)
 	return nil
 }
 
