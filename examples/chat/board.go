@@ -101,7 +101,8 @@ func (b *board) view(width int) (lines []styled.Text) {
 		if detail == "" {
 			detail = call.args
 		}
-		rows = append(rows, []styled.Text{spinner + styled.Bold.Line(call.name), bar(call), styled.Dim.Line(clock(call.started)), styled.Dim.Line(detail)})
+		name := styled.Bold.Line(call.name).Cut(min(max(width-barCells-14, 10), 38)) // the bar must stay in sight
+		rows = append(rows, []styled.Text{spinner + name, bar(call), styled.Dim.Line(clock(call.started)), styled.Dim.Line(detail)})
 	}
 	lines = append(lines, styled.Columns(rows, width)...)
 	if more := len(b.calls) - len(rows); more > 0 {

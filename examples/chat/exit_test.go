@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"syscall"
@@ -27,6 +28,9 @@ func TestNoServerIsLeftBehind(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name == "SIGHUP" && signal.Ignored(syscall.SIGHUP) {
+				t.Skip("the chat would inherit that SIGHUP is ignored")
+			}
 			config, dir := stubbornConfig(t, "")
 			must(os.WriteFile(filepath.Join(dir, "stay"), nil, 0o600))
 			p := newChat(t, "--config", config)

@@ -105,15 +105,21 @@ func (q question) field(f elicitation.Field) (any, error) {
 			menu = append(menu, fmt.Sprintf("%d) %s", i+1, option.Title))
 		}
 	}
-	if about := slices.DeleteFunc([]string{f.Description, strings.Join(menu, "  "), rules(f)}, func(s string) bool { return s == "" }); len(about) > 0 {
-		q.show(styled.Dim.Block(f.Title + ": " + strings.Join(about, " · ")))
+	if about := strings.Trim(f.Description+" · "+rules(f), " ·"); about != "" {
+		q.show(styled.Dim.Block(f.Title + ": " + about))
+	}
+	if row := strings.Join(menu, "  "); len(menu) > 1 && len(row) < 70 {
+		menu = []string{row}
+	}
+	for _, row := range menu {
+		q.show("  " + styled.Dim.Line(row))
 	}
 	prompt := console.Prompt{Label: questionBar + styled.Bold.Line(f.Title).Cut(40), Complete: func(_ context.Context, text string) (int, []string) {
 		word := strings.TrimLeft(text[strings.LastIndexByte(text, ',')+1:], " ")
 		return len(text) - len(word), withPrefix(titles, word)
 	}}
 	if f.Default != nil {
-		prompt.Label += styled.Dim.Linef(" [%s]", spell(f, f.Default)).Cut(30)
+		prompt.Label += styled.Dim.Linef(" [%s]", styled.Plain.Line(spell(f, f.Default)).Cut(30))
 	}
 	prompt.Label += " › "
 	for {

@@ -60,8 +60,10 @@ func (q question) show(text styled.Text) {
 // default: consent is typed. The end of input picks the last word.
 func (q question) choose(label string, words ...string) (string, error) {
 	prompt := questionBar + styled.Bold.Line(label)
+	separator := styled.Text(" ")
 	for _, word := range words {
-		prompt += " " + styled.Yellow.Linef("[%s]", word[:1]) + styled.Plain.Line(word[1:])
+		prompt += separator + styled.Yellow.Linef("[%s]", word[:1]) + styled.Plain.Line(word[1:])
+		separator = styled.Dim.Line(" · ")
 	}
 	for {
 		text, err := q.Ask(console.Prompt{Label: prompt + " › "})

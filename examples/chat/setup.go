@@ -27,8 +27,8 @@ const systemPrompt = "You are an assistant in a terminal. Use the tools when the
 // startWait is how long a person waits for slow servers, which then join later.
 const startWait = 10 * time.Second
 
-var errNoModel = errors.New("no model is set.\n" +
-	"Set OPENAI_API_KEY (or ANTHROPIC_, GEMINI_, OPENROUTER_API_KEY), or pass --base-url URL --model M.")
+var errNoModel = errors.New("no model is set: set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY,\n" +
+	"or pass --base-url URL --model NAME")
 
 // converse wires a model, a host and the console together, and runs the chat.
 func converse(ctx context.Context, ui *console.Console, f flags) error {

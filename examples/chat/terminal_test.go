@@ -70,7 +70,7 @@ func TestInATerminal(t *testing.T) {
 	t.Parallel()
 	model := newModel(t)
 	term := openTerminal(t, "", model.flags...)
-	const ready, allow = "\n\n›", "[a]lways [n]o ›"
+	const ready, allow = "\n\n›", "[a]lways · [n]o ›"
 
 	// An approval, which what was typed ahead does not answer.
 	term.shows(ready + "$")

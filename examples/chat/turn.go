@@ -28,7 +28,7 @@ func (c *chat) say(ctx context.Context, message llm.Message) error {
 	res, err := c.turn(ctx, message, answer)
 	switch {
 	case err != nil:
-		return fmt.Errorf("%w\n/retry goes on from here.", err) //nolint:staticcheck // two lines for a person
+		return fmt.Errorf("%w\n/retry goes on from here", err)
 	case res.StopReason == llm.StopMaxTokens:
 		return errCutShort
 	case strings.TrimSpace(res.Text) == "":
