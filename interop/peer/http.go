@@ -4,6 +4,7 @@ import (
 	"io"
 	"maps"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -62,9 +63,12 @@ func (s *Service) Start() {
 	}
 	s.process = process
 	go func() { _, _ = io.Copy(io.Discard, process.Stdout) }() // until Kill closes it
+	// Connecting proves nothing: a child that another test is forking just now may
+	// still hold the listener that found the port.
+	probe := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 5 * time.Second}
 	for limit := time.After(patience); ; {
-		if conn, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://")); err == nil {
-			_ = conn.Close()
+		if resp, err := probe.Head(s.URL + "/ready"); err == nil {
+			_ = resp.Body.Close()
 			return
 		}
 		select {

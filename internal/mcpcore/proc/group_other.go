@@ -2,7 +2,13 @@
 
 package proc
 
-import "syscall"
+import (
+	"os/exec"
+	"syscall"
+)
+
+func fork(cmd *exec.Cmd) error { return cmd.Start() }
+func wait(cmd *exec.Cmd) error { return cmd.Wait() }
 
 func groupAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 

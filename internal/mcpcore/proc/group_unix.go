@@ -20,7 +20,7 @@ func prepare(cmd *exec.Cmd) error {
 }
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
-	if err := cmd.Start(); err != nil {
+	if err := fork(cmd); err != nil {
 		return nil, err
 	}
 	return &group{id: cmd.Process.Pid}, nil

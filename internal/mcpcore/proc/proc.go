@@ -51,14 +51,13 @@ type Process struct {
 	grace  time.Duration
 	err    error
 
-	stopOnce sync.Once
-	stopping chan struct{} // Stop was called
-	reaped   chan struct{} // the child itself is gone
-	drained  chan struct{} // standard error has ended
-	exited   chan struct{} // reaped, and its last words are in tail
-	swept    chan struct{} // the whole group is gone
-	released chan struct{} // Stop has closed the pipes
-	tasks    sync.WaitGroup
+	stopOnce  sync.Once
+	sweepOnce sync.Once
+	reaped    chan struct{} // the child itself is gone
+	drained   chan struct{} // standard error has ended
+	exited    chan struct{} // reaped, and its last words are in tail
+	released  chan struct{} // Stop has closed the pipes
+	tasks     sync.WaitGroup
 }
 
 // Start starts the process in a group of its own.
@@ -87,14 +86,12 @@ func start(spec Spec) (*Process, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = r[0], w[1], w[2]
 	p := &Process{
 		Stdin: w[0], Stdout: r[1], stderr: r[2],
-		tail:     newTail(spec.Logger, cmd.Env),
-		grace:    cmp.Or(spec.Grace, defaultGrace),
-		stopping: make(chan struct{}), reaped: make(chan struct{}), drained: make(chan struct{}),
-		exited: make(chan struct{}), swept: make(chan struct{}), released: make(chan struct{}),
+		tail:   newTail(spec.Logger, cmd.Env),
+		grace:  cmp.Or(spec.Grace, defaultGrace),
+		reaped: make(chan struct{}), drained: make(chan struct{}),
+		exited: make(chan struct{}), released: make(chan struct{}),
 	}
-	started := make(chan error)
-	p.tasks.Go(func() { p.run(cmd, started) })
-	err = <-started
+	p.group, err = startGroup(cmd)
 	closeAll(r[0], w[1], w[2])
 	if err != nil {
 		closeAll(p.Stdin, p.Stdout, p.stderr)
@@ -104,8 +101,7 @@ func start(spec Spec) (*Process, error) {
 		defer close(p.drained)
 		p.tail.drain(p.stderr)
 	})
-	p.tasks.Go(p.sweep)
-	p.tasks.Go(p.endOutput)
+	p.tasks.Go(func() { p.watch(cmd) })
 	return p, nil
 }
 
@@ -136,38 +132,23 @@ func command(spec Spec) (*exec.Cmd, error) {
 	return cmd, prepare(cmd)
 }
 
-// run starts and reaps the child on one thread, because Linux sends the
-// parent-death signal when the thread that forked ends.
-func (p *Process) run(cmd *exec.Cmd, started chan<- error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var err error
-	p.group, err = startGroup(cmd)
-	started <- err
-	if err != nil {
-		return
-	}
-	if err := cmd.Wait(); err != nil {
+// watch reaps the child, and then clears up after it.
+func (p *Process) watch(cmd *exec.Cmd) {
+	if err := wait(cmd); err != nil {
 		p.err = fmt.Errorf("process ended: %w", err)
 	} else {
 		p.err = errors.New("process ended: exit status 0")
 	}
 	close(p.reaped)
+	p.tasks.Go(func() { p.sweepOnce.Do(func() { p.sweep(0) }) })
+	p.endOutput()
 }
 
-// sweep ends the group when Stop is called or the child exits.
-func (p *Process) sweep() {
-	defer close(p.swept)
+// sweep ends the group, unless it goes by itself within patience.
+func (p *Process) sweep(patience time.Duration) {
 	defer p.group.release()
-	select {
-	case <-p.stopping:
-		if p.awaitGroup(p.grace / 2) {
-			return
-		}
-	case <-p.reaped:
-		if !p.group.alive() {
-			return
-		}
+	if patience > 0 && p.awaitGroup(patience) || !p.group.alive() {
+		return
 	}
 	p.group.terminate()
 	if p.awaitGroup(p.grace) {
@@ -198,7 +179,6 @@ func (p *Process) awaitGroup(d time.Duration) bool {
 // endOutput publishes the child's exit and unblocks the reader of Stdout. The
 // pipes alone cannot tell: a descendant may still hold their other ends.
 func (p *Process) endOutput() {
-	<-p.reaped
 	awaitIdle(p.stderr, p.drained)
 	close(p.exited)
 	if awaitIdle(p.Stdout, p.released) {
@@ -253,17 +233,22 @@ func (p *Process) Err() error {
 func (p *Process) Stderr() []string { return p.tail.last() }
 
 // Stop closes the child's input, waits, asks the whole group to terminate,
-// waits again and kills what is left. It returns when all are gone and the
-// pipes are closed. It may be called many times, from any goroutine.
+// waits again and kills what is left. It returns when the pipes are closed and
+// all are gone that can be killed. It may be called many times, from any goroutine.
 func (p *Process) Stop() {
 	p.stopOnce.Do(func() {
-		close(p.stopping)
 		_ = p.Stdin.Close()
-		<-p.swept
-		<-p.exited
+		p.sweepOnce.Do(func() { p.sweep(p.grace / 2) })
+		select {
+		case <-p.reaped:
+			<-p.exited
+			defer p.tasks.Wait()
+		case <-time.After(defaultGrace):
+			// It is another user's, as under sudo, or stuck in the kernel. It will
+			// be reaped if it ever ends, and must not hold up the host until then.
+		}
 		closeAll(p.Stdout, p.stderr)
 		close(p.released)
-		p.tasks.Wait()
 	})
 }
 
