@@ -19,6 +19,11 @@ const (
 	maxCutServer   = 20
 )
 
+// Alias returns the name under which models, and a gateway's clients, know a
+// server's tool. It needs no Session; with one, use [Tool.Alias], which also
+// keeps apart two names whose hashes meet.
+func Alias(server, tool string) string { return alias(server, tool, 0) }
+
 // alias returns a tool's name for models. A salt above zero gives another one,
 // for the day that two hashes meet.
 func alias(server, tool string, salt int) string {

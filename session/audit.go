@@ -7,12 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/secret"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -99,9 +98,9 @@ func (a Audit) scrub(value any) any {
 		// Headers and variables often come as {"name": "X-Api-Key", "value": …}.
 		name, _ := v["name"].(string)
 		key, _ := v["key"].(string)
-		pair := a.secret(name) || a.secret(key)
+		pair := secret.IsKey(name, a.Redact) || secret.IsKey(key, a.Redact)
 		for k, inner := range v {
-			if a.secret(k) || pair && k == "value" {
+			if secret.IsKey(k, a.Redact) || pair && k == "value" {
 				v[k] = redacted
 			} else {
 				v[k] = a.scrub(inner)
@@ -122,40 +121,4 @@ func (a Audit) scrub(value any) any {
 		}
 	}
 	return value
-}
-
-// A key looks like a credential if it contains one of secretParts, or has one
-// of secretWords, which are too short to look for inside other words.
-var (
-	secretParts = []string{
-		"password", "passwd", "passphrase", "passcode", "secret", "token", "apikey", "accesskey", "privatekey",
-		"credential", "authorization", "bearer", "cookie", "sessionid", "connectionstring", "signature",
-	}
-	secretWords = []string{"auth", "key", "pass", "pwd", "pin", "otp", "jwt", "pat", "dsn", "cvv"}
-)
-
-func (a Audit) secret(key string) bool {
-	words := splitWords(key)
-	joined := strings.Join(words, "")
-	contains := func(part string) bool {
-		part = strings.Join(splitWords(part), "")
-		return part != "" && strings.Contains(joined, part)
-	}
-	return slices.ContainsFunc(secretParts, func(part string) bool { return strings.Contains(joined, part) }) ||
-		slices.ContainsFunc(a.Redact, contains) ||
-		slices.ContainsFunc(words, func(word string) bool { return slices.Contains(secretWords, word) })
-}
-
-// splitWords returns the words of an identifier in any style, in lower case.
-func splitWords(key string) []string {
-	var spaced strings.Builder
-	var previous rune
-	for _, r := range key {
-		if unicode.IsUpper(r) && !unicode.IsUpper(previous) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(r))
-		previous = r
-	}
-	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }

@@ -52,6 +52,10 @@ func (a *app) commands() []*cobra.Command {
 		a.statusCommand(),
 		a.loginCommand(),
 		a.pinCommand(),
+		a.serveCommand(),
+		a.probeCommand(),
+		a.teeCommand(),
+		a.replayCommand(),
 		a.versionCommand(),
 	}
 }

@@ -33,6 +33,9 @@ type Spec struct {
 	Dir        string
 	// Logger receives each line of standard error. It may be nil.
 	Logger *slog.Logger
+	// Stderr, if set, is the child's standard error, which then reaches neither
+	// Logger nor Process.Stderr.
+	Stderr *os.File
 	// Grace is the time between asking the process to terminate and killing
 	// it. Half of it is first allowed for leaving at the end of its input.
 	Grace time.Duration
@@ -83,7 +86,7 @@ func start(spec Spec) (*Process, error) {
 			return nil, err
 		}
 	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = r[0], w[1], w[2]
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = r[0], w[1], cmp.Or(spec.Stderr, w[2])
 	p := &Process{
 		Stdin: w[0], Stdout: r[1], stderr: r[2],
 		tail:   newTail(spec.Logger, cmd.Env),
