@@ -41,6 +41,11 @@ func (c *Conn) Call(ctx context.Context, method string, params, result any) erro
 	return call(ctx, c.core, method, params, result)
 }
 
+// Wait is [Request.Wait] outside any request.
+func (c *Conn) Wait(ctx context.Context, request mcp.InputRequest) (json.RawMessage, error) {
+	return c.core.Wait(ctx, request)
+}
+
 // Notify is [Request.Notify] outside any request.
 func (c *Conn) Notify(method string, params any) error { return notify(c.core, method, params) }
 

@@ -41,6 +41,14 @@ type Options struct {
 	// Logger gets panics and rejected messages. Nil means silence.
 	Logger *slog.Logger
 
+	// CallTool runs the calls that name no added tool; [Request.Name] has the name.
+	// For one that it does not know it should return [mcp.CodeInvalidParams].
+	CallTool ToolHandler
+
+	// BeforeList runs before the first page of a listing, which [Request.Method]
+	// names. What it adds or removes shows in that listing.
+	BeforeList func(ctx context.Context, req *Request)
+
 	// ReadResource reads the URIs that no resource or template matches.
 	ReadResource ResourceHandler
 
@@ -93,6 +101,14 @@ func (o Options) core() servercore.Config {
 		},
 		Protocols: o.Protocols, StateKey: o.StateKey, CacheTTL: o.CacheTTL, CacheScope: o.CacheScope,
 		Limits: servercore.Limits(o.Limits), Logger: o.Logger, Unsubscribe: o.Unsubscribe,
+	}
+	if o.CallTool != nil {
+		cfg.CallTool = func(ctx context.Context, c *servercore.Call, args json.RawMessage) (*mcp.CallToolResult, error) {
+			return o.CallTool(ctx, &Request{call: c}, args)
+		}
+	}
+	if o.BeforeList != nil {
+		cfg.BeforeList = func(ctx context.Context, c *servercore.Call) { o.BeforeList(ctx, &Request{call: c}) }
 	}
 	if o.ReadResource != nil {
 		cfg.ReadResource = o.ReadResource.core

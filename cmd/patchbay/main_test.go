@@ -14,7 +14,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"patchbay": main, "fixture": fixtureMain})
+	testscript.Main(m, map[string]func(){"patchbay": main, "fixture": fixtureMain, "recorded": recordedMain, "upstream": upstreamMain})
 }
 
 func TestScripts(t *testing.T) {

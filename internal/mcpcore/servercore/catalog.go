@@ -90,6 +90,9 @@ func (c *catalog[T]) list(call *Call, member string) error {
 	if err != nil {
 		return err
 	}
+	if refresh := call.srv.cfg.BeforeList; refresh != nil && after == "" {
+		refresh(call.ctx, call)
+	}
 	page, err := c.page(call.rev, after, call.srv.Limits())
 	if err != nil {
 		return err

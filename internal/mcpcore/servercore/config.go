@@ -27,6 +27,8 @@ type Config struct {
 	Limits     Limits
 	Logger     *slog.Logger
 
+	CallTool       func(ctx context.Context, c *Call, args json.RawMessage) (*mcp.CallToolResult, error)
+	BeforeList     func(context.Context, *Call)
 	ReadResource   ReadFunc
 	Complete       func(context.Context, *Call, *mcp.CompleteParams) (*mcp.Completion, error)
 	Subscribe      func(ctx context.Context, c *Call, uri string) error

@@ -166,6 +166,19 @@ func (c *Call) Wait(ctx context.Context, request mcp.InputRequest) (json.RawMess
 	return a.result, a.err
 }
 
+// Wait is [Call.Wait] for a request that belongs to no call.
+func (c *Conn) Wait(ctx context.Context, request mcp.InputRequest) (json.RawMessage, error) {
+	g := c.greeting.Load()
+	if g == nil {
+		return nil, errOneWay
+	}
+	request, err := (&Call{era: handshake{}, rev: g.rev, caps: g.caps}).prepare(request)
+	if err != nil {
+		return nil, err
+	}
+	return c.Request(ctx, request.Method, request.Params)
+}
+
 // Answers returns the answers that the client has given so far.
 func (c *Call) Answers() map[string]json.RawMessage {
 	c.inputs.mu.Lock()

@@ -60,6 +60,10 @@ func (c *Call) Client() (info mcp.Implementation) {
 
 // Capabilities returns what the client serves. One that is malformed is absent.
 func (c *Call) Capabilities() (caps mcp.ClientCapabilities) {
+	if codec.Unmarshal(c.caps, &caps) == nil {
+		return caps
+	}
+	caps = mcp.ClientCapabilities{}
 	sound := []byte{'{'}
 	for name, value := range codec.Members(c.caps) {
 		member := append(append(append(codec.AppendString([]byte{'{'}, string(name)), ':'), value...), '}')

@@ -102,6 +102,9 @@ func (t *Tool) prepare() (definition []byte, err error) {
 
 func callTool(c *Call) error {
 	t := c.tool
+	if t == nil && c.srv.cfg.CallTool != nil {
+		t = &Tool{Def: mcp.Tool{Name: c.name}, Call: c.srv.cfg.CallTool}
+	}
 	if t == nil {
 		return invalidParams("unknown tool %.200q", c.name)
 	}

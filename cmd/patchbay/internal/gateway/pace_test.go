@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// The gateway as a whole is tested as a process, in the command's package.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestThrottleSendsTheLatestReport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sent []float64
+		pace := throttle{send: func(p mcp.Progress) { sent = append(sent, p.Progress) }}
+		for i := range 100 {
+			pace.report(mcp.Progress{Progress: float64(i + 1)})
+		}
+		time.Sleep(progressInterval + time.Millisecond) // the upstream falls silent
+		pace.report(mcp.Progress{Progress: 101})
+		pace.report(mcp.Progress{Progress: 102})
+		pace.release()
+		time.Sleep(time.Hour)
+		if want := []float64{1, 2, 3, 4, 5, 6, 7, 8, 100, 102}; !slices.Equal(sent, want) {
+			t.Errorf("sent %v, want %v", sent, want)
+		}
+	})
+}
+
+func TestFollowerSlowsDownForNoticesAfterEveryListing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var listings atomic.Int64
+		var f *follower
+		f = newFollower(func(context.Context) bool {
+			listings.Add(1)
+			f.nudge()
+			return false
+		})
+		go f.follow(t.Context())
+		f.nudge()
+		time.Sleep(time.Minute)
+		if n := listings.Load(); n < 12 || n > 25 {
+			t.Errorf("%d listings in a minute", n)
+		}
+	})
+}
+
+func TestAnUpdateCoversOnlyItsOwnResource(t *testing.T) {
+	for updated, want := range map[string]bool{"x://a": true, "x://a/b": true, "x://a#b": true, "x://ab": false, "x://": false} {
+		if covers("x://a", updated) != want {
+			t.Errorf("%s: want %v", updated, want)
+		}
+	}
+}
+
+func TestRoundOfAnotherFormatIsRefused(t *testing.T) {
+	if r, err := readRound([]byte(`{"version":1,"taskId":"t","state":"","responses":{"k":{}}}`)); err != nil || r.TaskID != "t" || r.State == nil || r.Responses["k"] == nil {
+		t.Errorf("read %+v, %v", r, err)
+	}
+	for _, state := range []string{`{"version":2}`, `{}`, `{"version":`} {
+		if _, err := readRound([]byte(state)); err == nil {
+			t.Errorf("took %s", state)
+		}
+	}
+}

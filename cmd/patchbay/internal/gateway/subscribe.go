@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/server"
+)
+
+// subscriptions folds the clients' subscriptions to a URI into one upstream.
+type subscriptions struct {
+	mu    sync.Mutex
+	byURI map[string]*subscription
+}
+
+type subscription struct {
+	// These two are guarded by subscriptions.mu.
+	holders int // clients that have it, or are on their way in or out
+	owner   string
+
+	turn    sync.Mutex // held while the upstream is told
+	clients int
+}
+
+// hold returns the entry for uri, which stays until it is released.
+func (all *subscriptions) hold(uri string) *subscription {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byURI == nil {
+		all.byURI = map[string]*subscription{}
+	}
+	if all.byURI[uri] == nil {
+		all.byURI[uri] = new(subscription)
+	}
+	all.byURI[uri].holders++
+	return all.byURI[uri]
+}
+
+func (all *subscriptions) release(uri string, holds int) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byURI[uri].holders -= holds; all.byURI[uri].holders == 0 {
+		delete(all.byURI, uri)
+	}
+}
+
+func (g *Gateway) subscribe(ctx context.Context, req *server.Request, uri string) (err error) {
+	owner, err := g.locate(ctx, uri)
+	if err != nil {
+		return err
+	}
+	if has := g.status(owner).Info.Capabilities.Resources; has == nil || !has.Subscribe {
+		return mcp.Errorf(mcp.CodeInvalidParams, "server %q does not report changes to %.200q", owner, uri)
+	}
+	all := &g.subscriptions
+	s := all.hold(uri)
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.clients == 0 {
+		all.mu.Lock()
+		s.owner = owner
+		all.mu.Unlock()
+		if err := g.session.Subscribe(ctx, owner, uri); err != nil {
+			all.release(uri, 1)
+			return g.explain(ctx, req, outcome{err: err})
+		}
+	}
+	s.clients++
+	return nil
+}
+
+func (g *Gateway) unsubscribe(uri string) {
+	s := g.subscriptions.hold(uri)
+	defer g.subscriptions.release(uri, 2) // this hold, and that of subscribe
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.clients--; s.clients > 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(g.life, upkeepTimeout)
+	defer cancel()
+	if err := g.session.Unsubscribe(ctx, s.owner, uri); err != nil {
+		g.log.Debug("could not unsubscribe", "server", s.owner, "error", err)
+	}
+}
+
+// resourcesUpdated tells the clients of each subscription that is affected.
+func (g *Gateway) resourcesUpdated(affected func(owner, uri string) bool) {
+	var uris []string
+	g.subscriptions.mu.Lock()
+	for uri, s := range g.subscriptions.byURI {
+		if affected(s.owner, uri) {
+			uris = append(uris, uri)
+		}
+	}
+	g.subscriptions.mu.Unlock()
+	for _, uri := range uris {
+		g.server.ResourceUpdated(uri)
+	}
+}
+
+// covers reports whether updated is the subscribed resource, or a part of it.
+func covers(subscribed, updated string) bool {
+	rest, ok := strings.CutPrefix(updated, subscribed)
+	return ok && (rest == "" || strings.HasSuffix(subscribed, "/") || strings.ContainsAny(rest[:1], "/#?"))
+}
