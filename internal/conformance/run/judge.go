@@ -39,12 +39,14 @@ type report struct {
 func judge(side, revision string, scenarios []scenario, dir string) report {
 	r := report{side: side, revision: revision}
 	for _, s := range scenarios {
-		checks, err := readChecks(dir, side, s.name)
+		checks, err := readChecks(dir, role(side), s.name)
 		if err == nil {
 			err = verdict(checks)
 		}
 		skipped := s.name == neverRuns && has(checks, "SKIPPED") && !has(checks, "FAILURE")
-		if err != nil && !s.scored && (skipped || slices.Contains(unsupported, s.name)) {
+		// The gateway follows an upstream's tasks itself, and offers none to its clients.
+		notOffered := side == "gateway" && strings.HasPrefix(s.name, "tasks-")
+		if err != nil && !s.scored && (skipped || notOffered || slices.Contains(unsupported, s.name)) {
 			r.left = append(r.left, s.name)
 			continue
 		}

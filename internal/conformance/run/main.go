@@ -1,11 +1,12 @@
 // Run builds the conformance programs, runs the pinned official suite against
 // them, and judges the results itself.
 //
-//	go run ./internal/conformance/run [flags] [client] [server]
+//	go run ./internal/conformance/run [flags] [client] [server] [gateway]
 //
 // It is run from the repository's root, after "npm ci" in internal/conformance,
-// with Node 22 or later on PATH. With no argument it tests both sides. It exits
-// with 1 unless every scenario of every supported feature passes.
+// with Node 22 or later on PATH. With no argument it tests all three. The gateway
+// is "patchbay serve" in front of the server, and takes the server's scenarios. It
+// exits with 1 unless every scenario of every supported feature passes.
 //
 // Node preloads the script at $PATCHBAY_LOOPBACK, by default
 // ../shared/tools/loopback.cjs, which keeps the suite's traffic on loopback.
@@ -25,7 +26,7 @@ import (
 )
 
 var (
-	sides     = []string{"client", "server"}
+	sides     = []string{"client", "server", "gateway"}
 	revisions = []string{"2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"}
 )
 
@@ -61,7 +62,7 @@ func parseArgs(args []string) (config, error) {
 			break
 		}
 		if !slices.Contains(sides, flags.Arg(0)) {
-			return cfg, fmt.Errorf("%q is neither client nor server", flags.Arg(0))
+			return cfg, fmt.Errorf("%q is not client, server or gateway", flags.Arg(0))
 		}
 		cfg.sides, args = append(cfg.sides, flags.Arg(0)), flags.Args()[1:]
 	}
@@ -113,16 +114,27 @@ func run(ctx context.Context, cfg config) error {
 // runSide tests one side at every revision. One server process serves them all.
 func runSide(ctx context.Context, s suite, cfg config, side, out string) ([]report, error) {
 	target := []string{"--url", cfg.url}
-	if side == "client" || cfg.url == "" {
-		program, err := build(ctx, side, out)
+	if side != "server" || cfg.url == "" {
+		program, err := build(ctx, "./internal/conformance/"+role(side), out)
 		if err != nil {
 			return nil, err
 		}
 		defer os.Remove(program)
 		// The suite splits the command at spaces and hands it to a shell.
 		target = []string{"--command", `"` + program + `"`, "--timeout", "120000"}
-		if side == "server" {
-			url, stop, err := startServer(ctx, program, filepath.Join(out, "server.log"))
+		command := func(addr string) []string { return []string{program, "-http", addr} }
+		if side == "gateway" {
+			gateway, err := build(ctx, "./cmd/patchbay", out)
+			if err != nil {
+				return nil, err
+			}
+			defer os.Remove(gateway)
+			command = func(addr string) []string {
+				return []string{gateway, "serve", "--http", addr, "--unprefixed", "--start-wait", "1m", "--", program}
+			}
+		}
+		if side != "client" {
+			url, stop, err := startServer(ctx, command, filepath.Join(out, side+".log"))
 			if err != nil {
 				return nil, err
 			}
@@ -133,15 +145,23 @@ func runSide(ctx context.Context, s suite, cfg config, side, out string) ([]repo
 	var reports []report
 	for _, revision := range cfg.revisions {
 		fmt.Fprintf(os.Stderr, "conformance: %s %s\n", side, revision)
-		scenarios, err := s.list(ctx, side, revision)
+		scenarios, err := s.list(ctx, role(side), revision)
 		if err != nil {
 			return nil, err
 		}
 		dir := filepath.Join(out, side+"-"+revision)
-		if err := s.run(ctx, side, revision, target, dir); err != nil {
+		if err := s.run(ctx, role(side), revision, target, dir); err != nil {
 			return nil, err
 		}
 		reports = append(reports, judge(side, revision, scenarios, dir))
 	}
 	return reports, nil
+}
+
+// role returns what the suite takes a side for.
+func role(side string) string {
+	if side == "gateway" {
+		return "server"
+	}
+	return side
 }

@@ -8,28 +8,30 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 )
 
 const serverStart = time.Minute
 
-// build compiles one side's program into dir and returns its path.
-func build(ctx context.Context, side, dir string) (string, error) {
-	program, err := filepath.Abs(filepath.Join(dir, side))
+// build compiles a package into dir and returns the program's path.
+func build(ctx context.Context, pkg, dir string) (string, error) {
+	program, err := filepath.Abs(filepath.Join(dir, filepath.Base(pkg)))
 	if err != nil {
 		return "", err
 	}
 	if runtime.GOOS == "windows" {
 		program += ".exe"
 	}
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", program, "./internal/conformance/"+side).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building the %s: %w\n%s", side, err, output)
+	if output, err := exec.CommandContext(ctx, "go", "build", "-o", program, pkg).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}
 	return program, nil
 }
 
-// startServer runs program on a free loopback port and waits until it listens.
-func startServer(ctx context.Context, program, logPath string) (url string, stop func(), err error) {
+// startServer runs the command for a free loopback port and waits until it listens.
+func startServer(ctx context.Context, command func(addr string) []string, logPath string) (url string, stop func(), err error) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", nil, err
@@ -41,7 +43,10 @@ func startServer(ctx context.Context, program, logPath string) (url string, stop
 		return "", nil, err
 	}
 	defer log.Close()
-	cmd := exec.CommandContext(ctx, program, "-http", addr)
+	argv := command(addr)
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	// A token would lock the suite out.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PATCHBAY_") })
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		return "", nil, err
