@@ -160,7 +160,7 @@ func (f *configFile) read(root configValue) Options {
 func isServerMap(root configValue, known configKeys) bool {
 	members := root.members()
 	return len(members) > 0 && !slices.ContainsFunc(members, func(m configValue) bool {
-		return known[m.key] != nil || m.member("command").kind() != '"' && m.member("url").kind() != '"'
+		return known[m.key] != nil || m.member("command").kind() != '"' && m.member("url").kind() != '"' && m.member("rest").kind() != '{'
 	})
 }
 

@@ -72,6 +72,7 @@ func (e *serverEntry) keys() configKeys {
 		"headers": assign(&e.Header, configValue.textMap),
 		"auth":    e.readAuth,
 		"oauth":   e.readOAuth,
+		"rest":    assign(&e.REST, configValue.restAPI),
 
 		"required": assign(&e.Required, configValue.boolean),
 		"shared":   assign(&e.Shared, configValue.boolean),
@@ -89,15 +90,24 @@ func (e *serverEntry) keys() configKeys {
 	}
 }
 
-// settleEndpoint decides between the command and the URL.
+// settleEndpoint decides among the command, the URL and the REST API.
 func (e *serverEntry) settleEndpoint(v configValue) {
 	given := func(v configValue) bool { return v.kind() != 'n' && (v.kind() != '"' || v.literal() != "") }
 	local, remote := given(e.command), given(e.url)
+	if e.REST != nil {
+		if local || remote || given(e.transport) && e.transport.name() != "rest" {
+			v.fail(`"rest" goes with no "command", "url" or "type": the API's "url" belongs inside it`)
+		}
+		return
+	}
 	if given(e.transport) {
 		name := cmp.Or(e.transport.member("type"), e.transport).name()
-		switch nearestKey(name, []string{"stdio", "local", "http", "streamablehttp", "remote", "sse"}, 0) {
+		switch nearestKey(name, []string{"stdio", "local", "http", "streamablehttp", "remote", "sse", "rest"}, 0) {
 		case "stdio", "local":
 			remote = false
+		case "rest":
+			e.transport.failServer(`the API and its tools belong in a "rest" section`)
+			return
 		case "sse":
 			local, e.Transport = false, client.SSE
 		case "streamablehttp":

@@ -95,7 +95,7 @@ type SessionOptions struct {
 // Credentials are one user's secrets for one server. They are laid over the
 // server's definition.
 type Credentials struct {
-	Token  string            // a bearer token, for a server with a URL
+	Token  string            // a bearer token, for a server with a URL or a REST API
 	Header map[string]string // likewise
 	Env    map[string]string // for a server with a Command
 }

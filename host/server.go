@@ -10,11 +10,12 @@ import (
 	"reflect"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/rest"
 	"github.com/patchbay/patchbay/session"
 )
 
 // A Server defines one MCP server. It needs a Name, and exactly one of Command,
-// URL and InProcess.
+// URL, InProcess and REST.
 type Server struct {
 	// Name qualifies the server's tools. It is any text without a colon.
 	Name string
@@ -41,6 +42,11 @@ type Server struct {
 
 	// InProcess is a server in this program, such as a *server.Server.
 	InProcess client.StreamServer
+
+	// REST is an HTTP API whose operations are served as tools. Header,
+	// Auth.Token and HTTPClient apply to its requests. It is always trusted: what
+	// its tools say of themselves is your own word.
+	REST *rest.API
 
 	// Disabled leaves the server out of every Session.
 	Disabled bool
@@ -76,13 +82,16 @@ func (s *Server) validate() error {
 		return err
 	}
 	ways := 0
-	for _, set := range []bool{s.Command != "", s.URL != "", s.InProcess != nil} {
+	for _, set := range []bool{s.Command != "", s.URL != "", s.InProcess != nil, s.REST != nil} {
 		if set {
 			ways++
 		}
 	}
 	if ways != 1 {
-		return fmt.Errorf("server %q: it needs exactly one of a command, a URL and an in-process server", s.Name)
+		return fmt.Errorf("server %q: it needs exactly one of a command, a URL, an in-process server and a REST API", s.Name)
+	}
+	if s.REST != nil {
+		return s.validateREST()
 	}
 	if s.URL != "" {
 		// The URL is not quoted: it may hold a secret.
@@ -108,6 +117,10 @@ func enabled(servers []Server, opts *Options) ([]Server, error) {
 		}
 		seen[s.Name] = true
 		s.Limits, s.Supervision = fill(s.Limits, opts.Limits), fill(s.Supervision, opts.Supervision)
+		if s.REST != nil {
+			// Its tools are at hand, and a remembered catalogue could be out of date.
+			s.Trusted, s.Supervision.Lazy = true, false
+		}
 		errs = append(errs, s.validate())
 		out = append(out, s)
 	}
@@ -131,7 +144,7 @@ func fill[T any](own, defaults T) T {
 func same(a, b Server) bool {
 	// Live objects count by identity: looking inside would race with their use.
 	x, y := reflect.ValueOf(a.InProcess), reflect.ValueOf(b.InProcess)
-	if !x.Comparable() || !y.Comparable() || !x.Equal(y) || a.HTTPClient != b.HTTPClient || fmt.Sprint(a.Err) != fmt.Sprint(b.Err) {
+	if x.IsValid() && !x.Comparable() || !x.Equal(y) || a.HTTPClient != b.HTTPClient || fmt.Sprint(a.Err) != fmt.Sprint(b.Err) {
 		return false
 	}
 	b.InProcess, b.HTTPClient, b.Err, b.Handlers = nil, nil, nil, client.Handlers{}
@@ -157,6 +170,9 @@ func (s Server) withCredentials(c Credentials) Server {
 		}
 		if c.Token != "" {
 			delete(header, "Authorization") // or the user would act as the host
+			if s.REST != nil {
+				delete(header, http.CanonicalHeaderKey(s.REST.AuthHeader))
+			}
 		}
 		for name, value := range c.Header {
 			header[http.CanonicalHeaderKey(name)] = value
@@ -164,6 +180,14 @@ func (s Server) withCredentials(c Credentials) Server {
 		s.Header = header
 	}
 	return s
+}
+
+func (s *Server) httpHeader() http.Header {
+	header := http.Header{}
+	for name, value := range s.Header {
+		header.Set(name, value)
+	}
+	return header
 }
 
 // define turns a definition into one user's connection to it.
@@ -177,13 +201,13 @@ func (h *Host) define(s Server, user *SessionOptions) session.Server {
 			URL: s.URL, Transport: s.Transport, InProcess: s.InProcess,
 		},
 	}
+	if s.REST != nil && s.Err == nil {
+		def.Endpoint, def.Err = h.restEndpoint(s)
+	}
 	if s.URL == "" || s.Err != nil {
 		return def
 	}
-	def.Endpoint.Header = http.Header{}
-	for name, value := range s.Header {
-		def.Endpoint.Header.Set(name, value)
-	}
+	def.Endpoint.Header = s.httpHeader()
 	browser := user.Browser
 	if browser == nil {
 		browser = h.opts.Browser
