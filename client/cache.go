@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -54,7 +55,7 @@ func cost(k cacheKey, e cacheEntry) int {
 
 // fetch returns the result of a request that may be cached. It must not be changed.
 func (c *Client) fetch(ctx context.Context, o *clientcore.CallOptions) ([]byte, error) {
-	key := cacheKey{method: o.Method, name: o.Name, params: string(o.Params), private: true, user: o.Responder, credentials: c.credentials()}
+	key := cacheKey{method: o.Method, name: o.Name, params: string(o.Params) + metaKey(o.Meta), private: true, user: o.Responder, credentials: c.credentials()}
 	result, drops := c.cache.get(key)
 	if result != nil && !o.Uncached && o.Resume == nil && c.conn.Err() == nil {
 		return result, nil
@@ -73,13 +74,29 @@ func (c *Client) fetch(ctx context.Context, o *clientcore.CallOptions) ([]byte, 
 			public = codec.Unquote(value) == string(mcp.CachePublic)
 		}
 	}
+	fresh := time.Duration(min(max(ttl, 0), float64(longestTTL.Milliseconds()))) * time.Millisecond
+	if o.OnTTL != nil {
+		o.OnTTL(fresh)
+	}
 	if public {
 		key = key.public()
 	} else if key.credentials != c.credentials() {
 		return reply.Result, nil
 	}
-	c.cache.put(key, reply.Result, time.Duration(min(max(ttl, 0), float64(longestTTL.Milliseconds())))*time.Millisecond, drops)
+	c.cache.put(key, reply.Result, fresh, drops)
 	return reply.Result, nil
+}
+
+// metaKey spells the part of _meta that a result may depend on, such as a tenant.
+// Trace context differs in every request, and means nothing to the result.
+func metaKey(meta mcp.Meta) string {
+	var key []byte
+	for _, name := range slices.Sorted(maps.Keys(meta)) {
+		if name != "traceparent" && name != "tracestate" && name != "baggage" {
+			key = append(codec.AppendString(append(key, 0), name), meta[name]...)
+		}
+	}
+	return string(key)
 }
 
 func (c *Client) credentials() string {

@@ -29,7 +29,7 @@ func (c *Client) Call(ctx context.Context, tool string, args any, opts ...CallOp
 		return c.failed(tool, err, false)
 	}
 	if h, ok := ctx.Value(handleKey{}).(*Handle); ok {
-		o.OnTask = func(id string) { h.taskID.CompareAndSwap(nil, &id) }
+		o.OnTask = func(id string) { h.taskID.Store(&id) }
 	}
 
 	set, err := c.prepare(ctx, &o, c.tools.current.Load(), false)

@@ -88,7 +88,7 @@ func (c *Client) pages(ctx context.Context, opts []CallOption, method, member st
 			return
 		}
 		limits, followed, cursor := &c.opts.Limits, map[string]bool{}, ""
-		for size := 0; declared; {
+		for size, restarted := 0, false; declared; {
 			result, err := c.fetch(ctx, &o)
 			refusal, refused := errors.AsType[*mcp.Error](err)
 			switch first := len(followed) == 0; {
@@ -96,19 +96,31 @@ func (c *Client) pages(ctx context.Context, opts []CallOption, method, member st
 				return
 			case refused && !first && cursor == "":
 				return // for this server an empty cursor meant the end
+			case refused && !first && refusal.Code == mcp.CodeInvalidParams && !restarted:
+				// The cursor may be from a cached page, or from before a redeploy.
+				c.cache.drop("", method)
+				clear(followed)
+				o.Params, size, restarted = nil, 0, true
+				continue
 			case err != nil:
 				c.cache.drop("", method)
 				yield(nil, err)
 				return
 			}
-			var items, next []byte
+			var items, next, kind []byte
 			for name, value := range codec.Members(result) {
 				switch string(name) {
 				case member:
 					items = value
 				case "nextCursor":
 					next = value
+				case "resultType":
+					kind = codec.UnquoteBytes(value)
 				}
+			}
+			if len(kind) > 0 && string(kind) != string(mcp.ResultComplete) {
+				yield(nil, fmt.Errorf("a listing cannot be a result of the type %.40q", kind))
+				return
 			}
 			if !codec.IsObject(result) || !codec.IsArray(items) && !codec.IsNull(items) {
 				yield(nil, fmt.Errorf("the result has no array of %s", member))

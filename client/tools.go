@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -18,6 +19,9 @@ import (
 // relistAfter is how old a listing must be before a call of a tool that it lacks
 // has the tools listed again, without the server having reported a change.
 const relistAfter = time.Second
+
+// distrustAfter is the same for arguments or output that a listed schema refuses.
+const distrustAfter = time.Minute
 
 // toolTable holds what calls need to know of the latest listing.
 type toolTable struct {
@@ -91,9 +95,12 @@ func (c *Client) Tools(ctx context.Context, opts ...CallOption) iter.Seq2[mcp.To
 // server that cannot list its tools may still run them, so only a failure that
 // would end the call anyway is an error.
 func (c *Client) relist(ctx context.Context, old *toolSet, o *clientcore.CallOptions) (*toolSet, error) {
+	limit := cmp.Or(o.Total, c.opts.Limits.Call)
 	select {
 	case c.tools.turn <- struct{}{}:
 		defer func() { <-c.tools.turn }()
+	case <-time.After(limit):
+		return nil, &clientcore.TimeoutError{What: "a call in all", Limit: limit}
 	case <-ctx.Done():
 		return nil, clientcore.ContextError(ctx)
 	}
@@ -119,8 +126,11 @@ func (c *Client) relist(ctx context.Context, old *toolSet, o *clientcore.CallOpt
 	return c.tools.current.Load(), nil
 }
 
-// outdated reports whether the server has announced a change since the listing.
-func (c *Client) outdated(set *toolSet) bool { return set.changes != c.tools.changes.Load() }
+// outdated reports whether the server has announced a change since the listing,
+// or may have been replaced unannounced.
+func (c *Client) outdated(set *toolSet) bool {
+	return set.changes != c.tools.changes.Load() || time.Since(set.listedAt) > distrustAfter
+}
 
 // compiled returns t once its schemas are ready. One that will not compile is
 // reported, and checks nothing.

@@ -131,7 +131,8 @@ func (k *call) await(event <-chan struct{}) error {
 	c := k.conn
 	for {
 		c.mu.Lock()
-		notes, settled := k.notes, k.settled && event == nil
+		// Both are read at one instant: an answer may come just before the end.
+		notes, settled, ended := k.notes, k.settled && event == nil, c.life.Err() != nil
 		k.notes = nil
 		var left time.Duration
 		var expired error
@@ -146,7 +147,7 @@ func (k *call) await(event <-chan struct{}) error {
 		switch {
 		case settled:
 			return nil
-		case c.life.Err() != nil:
+		case ended:
 			return c.Err()
 		case expired != nil:
 			return expired
@@ -222,10 +223,12 @@ func (k *call) farewell(why string) *transport.Message {
 	case gone:
 		return nil
 	case k.taskID != "":
-		// Nobody waits for the answer to this request.
+		// Nobody waits for the answer to this request, so the transport is to treat
+		// it as a notice, which a closing connection still delivers.
 		k.conn.lastID++
 		stop := call{conn: k.conn, era: k.era, id: k.conn.lastID, Request: Request{Responder: k.Responder}}
 		stop.encode(taskTrip(mcp.MethodCancelTask, k.taskID))
+		stop.message.ID = 0
 		return &stop.message
 	case k.settled || k.Method == mcp.MethodInitialize || k.Method == mcp.MethodDiscover:
 		return nil

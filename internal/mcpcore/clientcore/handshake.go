@@ -94,7 +94,7 @@ func (h *handshake) followTask(k *call, task *mcp.Task) ([]byte, error) {
 	k.conn.mu.Lock()
 	k.idle = forever
 	k.conn.mu.Unlock()
-	result, err := k.exchange(taskTrip(mcp.MethodTaskResult, id))
+	result, err := k.inquire(mcp.MethodTaskResult, id)
 	if e, answered := errors.AsType[*mcp.Error](err); answered {
 		return nil, k.endTask(&mcp.Task{Status: mcp.TaskFailed, Error: e})
 	}

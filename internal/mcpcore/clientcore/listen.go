@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
@@ -59,8 +60,13 @@ func (s *stateless) listen(ctx, life context.Context, filter mcp.SubscriptionFil
 		return nil, err
 	}
 	acknowledged, refused := make(chan []byte, 1), make(chan error, 1)
+	var late atomic.Bool // the caller has gone on without the subscription
 	s.conn.Go(func() {
-		onAck := func(granted []byte) { acknowledged <- granted }
+		onAck := func(granted []byte) {
+			if acknowledged <- granted; late.Load() && life.Err() == nil {
+				missed()
+			}
+		}
 		for pause := minRelisten; life.Err() == nil; pause = min(2*pause, maxRelisten) {
 			began := time.Now()
 			acked, err := s.stream(life, params, onAck)
@@ -85,6 +91,7 @@ func (s *stateless) listen(ctx, life context.Context, filter mcp.SubscriptionFil
 	case err := <-refused:
 		return nil, err
 	case <-timer.C:
+		late.Store(true)
 		return nil, fmt.Errorf("the subscription was not acknowledged: %w", &TimeoutError{"a call without progress", patience})
 	case <-ctx.Done():
 		return nil, ContextError(ctx)

@@ -37,11 +37,18 @@ func (k *call) mayAsk() bool {
 	return true
 }
 
+// mayOwn reports whether a message about a task that no call follows, or about
+// none, could be for this call. The task may be one that another user detached.
+func (k *call) mayOwn(task string) bool {
+	return task == "" || k.taskID == "" && (k.AsTask || k.Name == task)
+}
+
 // attribute finds whose a message from the server is, and the calls that may
 // have led to it. The Responder is nil if it could be any of several users'. It
 // needs Conn.mu.
 func (c *Conn) attribute(params []byte, via int64) (Responder, []*call) {
-	k := c.tasks[codec.Unquote(codec.Get(params, "_meta", mcp.MetaRelatedTask, "taskId"))]
+	task := codec.Unquote(codec.Get(params, "_meta", mcp.MetaRelatedTask, "taskId"))
+	k := c.tasks[task]
 	if k == nil {
 		k = c.calls[via]
 	}
@@ -54,7 +61,7 @@ func (c *Conn) attribute(params []byte, via int64) (Responder, []*call) {
 	owners := slices.Collect(maps.Keys(c.strays))
 	var calls []*call
 	for id, k := range c.calls {
-		if id == k.token && k.id != 0 && k.mayAsk() && via == 0 {
+		if id == k.token && k.id != 0 && k.mayAsk() && via == 0 && k.mayOwn(task) {
 			calls, owners = append(calls, k), append(owners, k.Responder)
 		}
 	}
@@ -74,10 +81,23 @@ func (k *call) withdrawQuestions() {
 		q.abandoned = true
 	}
 	c, now := k.conn, time.Now()
-	if !k.era.revision().Stateless {
-		maps.DeleteFunc(c.strays, func(_ Responder, until time.Time) bool { return now.After(until) })
-		c.strays[k.Responder] = now.Add(min(c.cfg.Limits.Idle, forever))
+	linger := min(c.cfg.Limits.Idle, forever)
+	if k.era.revision().Stateless {
+		linger = benefit // it cannot ask, but its log may cross with the cancellation
 	}
+	maps.DeleteFunc(c.strays, func(_ Responder, until time.Time) bool { return now.After(until) })
+	c.strays[k.Responder] = now.Add(linger)
+}
+
+// forgetQuestions withdraws the questions of a protocol session that is gone. The
+// next one numbers its own anew, and would take their answers for its own.
+func (c *Conn) forgetQuestions() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, q := range c.questions {
+		q.cancel(errWithdrawn)
+	}
+	clear(c.questions)
 }
 
 // leaveQuestions withdraws each question that no call waits on any more, if it
@@ -115,6 +135,8 @@ func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
 			k.questions = append(k.questions, q)
 			resumes = append(resumes, k.hold())
 		}
+	} else {
+		calls = nil // they are not held, and so may be reused
 	}
 	c.mu.Unlock()
 
@@ -133,7 +155,12 @@ func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		cancel(nil)
-		delete(c.questions, string(id))
+		if c.questions[string(id)] == q {
+			delete(c.questions, string(id))
+		}
+		for _, k := range calls {
+			k.questions = slices.DeleteFunc(k.questions, func(other *question) bool { return other == q })
+		}
 	})
 }
 
@@ -150,7 +177,7 @@ func (c *Conn) reply(ctx context.Context, id []byte, responder Responder, ask *Q
 		result, err = Object("action", string(mcp.ElicitCancel)), nil
 	}
 	if err == nil {
-		return append(codec.AppendRaw(codec.AppendResponse(nil, id), result), '}')
+		return append(codec.AppendRaw(codec.AppendResponse(nil, id), relate(result, ask.Params)), '}')
 	}
 	e, ok := errors.AsType[*mcp.Error](err)
 	if !ok {
@@ -159,6 +186,21 @@ func (c *Conn) reply(ctx context.Context, id []byte, responder Responder, ask *Q
 		e = mcp.Errorf(mcp.CodeInternalError, "the host could not answer %s", ask.Method)
 	}
 	return codec.AppendError(nil, id, e)
+}
+
+// relate makes a result name the task that its request named, if any.
+func relate(result, params []byte) []byte {
+	task := codec.Get(params, "_meta", mcp.MetaRelatedTask)
+	var members mcp.Fields
+	if !codec.IsObject(task) || codec.Unmarshal(result, &members) != nil {
+		return result
+	}
+	meta := codec.DecodeMeta(members["_meta"])
+	meta[mcp.MetaRelatedTask] = task
+	// Encoding cannot fail: all of it was valid JSON.
+	members["_meta"], _ = codec.Marshal(meta)
+	result, _ = codec.Marshal(members)
+	return result
 }
 
 // respond sends a response, if there is one, as soon as there is room.

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/mcpcore/transport"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -100,22 +101,12 @@ func (c *Conn) receiveError(id []byte, via int64, err *mcp.Error) {
 	}
 	switch {
 	case n != 0:
-		c.settle(n, nil, err, !neverRan(err.Code))
+		c.settle(n, nil, err, !transport.TurnedAway(err, id != nil))
 	case id == nil && (err.Code == mcp.CodeParseError || err.Code == mcp.CodeInvalidRequest || c.agreed.Load() == nil):
 		c.lost(nil, err)
 	default:
 		c.cfg.Logger.Warn("the server sent an error for no request", "error", err)
 	}
-}
-
-// neverRan reports whether an error code shows that the request was turned away.
-// A handler may answer with "invalid params" after it has acted, so that is not one.
-func neverRan(code int) bool {
-	switch code {
-	case mcp.CodeParseError, mcp.CodeInvalidRequest, mcp.CodeMethodNotFound, mcp.CodeHeaderMismatch, mcp.CodeUnsupportedProtocol:
-		return true
-	}
-	return false
 }
 
 // unreadable deals with data that did not parse.
@@ -127,7 +118,7 @@ func (c *Conn) unreadable(data []byte, via int64, cause error) {
 	id, request := codec.Salvage(data, data)
 	err := fmt.Errorf("the server sent an unreadable message: %w", cause)
 	switch {
-	case request || !meant && via == 0:
+	case request || !meant:
 		c.skip(data)
 	case via != 0:
 		c.settle(via, nil, err, true)

@@ -48,6 +48,7 @@ func (c *Conn) reopen(stale *agreement) error {
 	if c.agreed.Load() != stale {
 		return nil
 	}
+	c.forgetQuestions()
 	ctx := context.WithValue(c.life, renewing{}, true)
 	if err := c.negotiate(ctx, stale.Protocol); err != nil {
 		return fmt.Errorf("%w: opening a new protocol session: %w", transport.ErrDisconnected, err)

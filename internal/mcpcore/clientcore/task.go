@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/mcpcore/transport"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -16,6 +18,13 @@ const (
 	defaultPoll = 500
 	minPoll     = 10
 	maxPoll     = 60_000
+)
+
+// How often in a row a failed request about a task is repeated, and the first
+// pause before that, which then doubles.
+const (
+	maxRepolls  = 6
+	firstRepoll = 250 * time.Millisecond
 )
 
 func taskTrip(method, id string) trip {
@@ -73,25 +82,50 @@ func (c *Conn) receiveTaskNews(id string) {
 	}
 }
 
-// pollTask fetches the state of a task, after the pause that its last state asks
-// for. News from the server cuts the pause short.
+// pollTask fetches the state of a task, after the pause that its last state asks for.
 func (k *call) pollTask(id string, last *mcp.Task) (*mcp.Task, error) {
 	if last.Status != "" {
-		pause := time.Duration(min(max(cmp.Or(last.PollIntervalMs, last.PollInterval, defaultPoll), minPoll), maxPoll)) * time.Millisecond
-		k.conn.mu.Lock()
-		k.touch()
-		k.idleEnd += pause
-		news := k.news
-		k.conn.mu.Unlock()
-		timer := time.AfterFunc(pause, func() { nudge(news) })
-		defer timer.Stop()
-		if err := k.await(news); err != nil {
+		pause := min(max(cmp.Or(last.PollIntervalMs, last.PollInterval, defaultPoll), minPoll), maxPoll)
+		if err := k.rest(time.Duration(pause) * time.Millisecond); err != nil {
 			return nil, err
 		}
 	}
-	result, err := k.exchange(taskTrip(mcp.MethodGetTask, id))
+	result, err := k.inquire(mcp.MethodGetTask, id)
 	if err != nil {
 		return nil, err
 	}
 	return decodeTask(result)
+}
+
+// rest pauses between two requests about a task. News from the server cuts it short.
+func (k *call) rest(pause time.Duration) error {
+	k.conn.mu.Lock()
+	k.touch()
+	k.idleEnd += pause
+	news := k.news
+	k.conn.mu.Unlock()
+	timer := time.AfterFunc(pause, func() { nudge(news) })
+	defer timer.Stop()
+	return k.await(news)
+}
+
+// inquire asks about a task. That changes nothing, so it is repeated after a
+// failure that may pass: one bad gateway must not cost an hour's work.
+func (k *call) inquire(method, id string) ([]byte, error) {
+	for failures := 0; ; failures++ {
+		result, err := k.exchange(taskTrip(method, id))
+		pause, passing := firstRepoll<<failures, errors.Is(err, transport.ErrDisconnected)
+		if e, ok := errors.AsType[*transport.HTTPError](err); ok {
+			_, answered := errors.AsType[*mcp.Error](e)
+			pause = min(max(pause, e.RetryAfter), maxPoll*time.Millisecond)
+			passing = e.Status == http.StatusTooManyRequests || e.Status > 500 || e.Status == 500 && !answered
+		}
+		if !passing || failures == maxRepolls || k.conn.Err() != nil {
+			return result, err
+		}
+		k.conn.cfg.Logger.Debug("asking about a task again", "error", err)
+		if err := k.rest(pause); err != nil {
+			return nil, err
+		}
+	}
 }

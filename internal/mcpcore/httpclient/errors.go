@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/transport"
 	"github.com/patchbay/patchbay/mcp"
 )
@@ -63,10 +64,13 @@ func (e *endpoint) refusal(resp *http.Response, s secrets) *transport.HTTPError 
 		// A RoundTripper may have added credentials of its own.
 		s = s.withHeader(http.Header{"Authorization": resp.Request.Header["Authorization"]})
 	}
+	body := excerpt(resp)
+	env, _ := codec.Parse(body, codec.DefaultMaxDepth) // most bodies are no message
 	refusal := &transport.HTTPError{
 		Status:     resp.StatusCode,
 		RetryAfter: retryAfter(resp.Header),
-		Err:        describe(excerpt(resp), s),
+		Err:        describe(body, s),
+		ID:         codec.Int(env.ID),
 	}
 	if location := resp.Header.Get("Location"); location != "" && resp.StatusCode/100 == 3 {
 		target := "a malformed URL"
@@ -130,6 +134,10 @@ func retryAfter(h http.Header) time.Duration {
 // when the server behind them dies in the middle of a request.
 func mayHaveRun(refusal *transport.HTTPError) bool {
 	switch refusal.Status {
+	case http.StatusBadRequest, http.StatusNotFound:
+		// From 2026-07-28 these also carry the errors of handlers.
+		rpc, ok := errors.AsType[*mcp.Error](refusal.Err)
+		return ok && refusal.ID != 0 && !transport.TurnedAway(rpc, true)
 	case http.StatusSeeOther:
 		return true
 	case http.StatusNotImplemented:

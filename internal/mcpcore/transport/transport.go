@@ -9,13 +9,15 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/revision"
+	"github.com/patchbay/patchbay/mcp"
 )
 
 // Message is one outgoing JSON-RPC message, with what HTTP mirrors in headers.
 type Message struct {
 	Data     []byte             // without a newline; valid only until Send returns
-	ID       int64              // of a request; zero for a notification or a response
+	ID       int64              // of a request; zero if nobody waits for an answer
 	Method   string             // empty for a response
 	Name     string             // for Mcp-Name, not yet encoded; empty if the method has none
 	Header   http.Header        // further headers, ready to send; may be nil
@@ -79,12 +81,31 @@ var (
 	ErrSessionExpired = errors.New("the server no longer knows this protocol session")
 )
 
+// TurnedAway reports whether an error shows that its request did
+// not run. Most codes show nothing if the error has the request's id: a handler
+// that has acted may pass on what it got from another, such as "method not found"
+// from a host that does not sample. A server that knows better says so in the
+// error's data, as Patchbay's gateway does.
+func TurnedAway(e *mcp.Error, hasID bool) bool {
+	if string(codec.Get(e.Data, "mayHaveRun")) == "false" {
+		return true
+	}
+	switch e.Code {
+	case mcp.CodeHeaderMismatch, mcp.CodeUnsupportedProtocol:
+		return true
+	case mcp.CodeParseError, mcp.CodeInvalidRequest, mcp.CodeMethodNotFound:
+		return !hasID
+	}
+	return false
+}
+
 // HTTPError is an HTTP response that was not the answer to its request. If the
 // body was a JSON-RPC error, Err is that *mcp.Error.
 type HTTPError struct {
 	Status     int
 	RetryAfter time.Duration // zero if the server named none
 	Err        error         // what the body said, if anything
+	ID         int64         // the request that a JSON-RPC error names, or zero
 }
 
 func (e *HTTPError) Error() string {
