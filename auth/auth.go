@@ -166,8 +166,9 @@ func (o *Options) validate() error {
 	}
 	if o.ClientMetadataURL != "" {
 		u, err := parseURL(o.ClientMetadataURL)
-		if err != nil || u.Scheme != "https" || strings.Trim(u.Path, "/") == "" || u.User != nil || u.Fragment != "" {
-			return errors.New("ClientMetadataURL must be an HTTPS URL with a path, and no user or fragment")
+		if err != nil || u.Scheme != "https" || strings.Trim(u.Path, "/") == "" || u.User != nil ||
+			strings.Contains(o.ClientMetadataURL, "#") || strings.Contains(u.Path+"/", "/./") || strings.Contains(u.Path+"/", "/../") {
+			return errors.New("ClientMetadataURL must be an HTTPS URL with a path, and no user, fragment or dot segment")
 		}
 	}
 	if o.RedirectURL != "" {

@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ func TestBadOptions(t *testing.T) {
 		"exclude each other": {ClientID: "id", ClientSecret: "SECRET", PrivateKey: weak},
 		"cannot sign":        {ClientID: "id", PrivateKey: weak},
 		"with a path":        {ClientMetadataURL: "https://app.example/"},
+		"dot segment":        {ClientMetadataURL: "https://app.example/a/../client.json"},
+		"fragment":           {ClientMetadataURL: "https://app.example/client.json#"},
 		"redirect URL":       {RedirectURL: "http://app.example/callback"},
 		"negative":           {Timeout: -1},
 	} {
@@ -151,6 +154,23 @@ func TestClientIdentityAndAuthentication(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAServerThatListsNoMethodMayWantBasic(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.routes[w.issuer+"/register"] = func(rw http.ResponseWriter, r *http.Request) {
+			var ask object
+			if _ = json.NewDecoder(r.Body).Decode(&ask); ask["token_endpoint_auth_method"] != "client_secret_basic" {
+				reply(rw, http.StatusBadRequest, object{"error": "invalid_client_metadata"})
+				return
+			}
+			reply(rw, http.StatusCreated, object{"client_id": "id", "client_secret": "SECRET"})
+		}
+		w.loggedIn()
+		if got := w.last["authorization_code"].Get("basic"); got != "id:SECRET" {
+			t.Errorf("authenticated as %q", got)
+		}
+	})
 }
 
 func TestAForgottenClientRegistersAgain(t *testing.T) {

@@ -129,6 +129,10 @@ func (c *Client) fetchServer(ctx context.Context, issuer string, header http.Hea
 	if err != nil {
 		return server, err
 	}
+	if strings.ContainsAny(issuer, "?#") {
+		// Such names would share one document, and so could pass for each other.
+		return server, errors.New("an issuer has no query or fragment")
+	}
 	if server, err = firstDocument[serverMetadata](ctx, c, serverMetadataURLs(u), header); err != nil {
 		return server, err
 	}

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -33,12 +34,35 @@ func (c *Client) fetch(ctx context.Context, method, url string, header http.Head
 	if err != nil {
 		return 0, nil, err
 	}
-	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxDocument+1))
+	data, err := readDocument(resp.Body)
+	return resp.StatusCode, data, err
+}
+
+// readDocument reads and closes the body of a reply.
+func readDocument(body io.ReadCloser) ([]byte, error) {
+	defer body.Close()
+	data, err := io.ReadAll(io.LimitReader(body, maxDocument+1))
 	if err == nil && len(data) > maxDocument {
 		err = &mcp.LimitError{Limit: "OAuth document size in bytes", Max: maxDocument}
 	}
-	return resp.StatusCode, data, err
+	return data, err
+}
+
+// boundedReplies fails a request whose reply is over the limit, which package
+// oauth2 would cut off without a word.
+type boundedReplies struct{ base http.RoundTripper }
+
+func (b boundedReplies) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := b.base.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	data, err := readDocument(resp.Body)
+	if err != nil {
+		return nil, err
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(data))
+	return resp, nil
 }
 
 // checkRedirect lets public documents move, but keeps a request that carries

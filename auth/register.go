@@ -68,7 +68,12 @@ func (c *Client) identify(ctx context.Context, server *serverMetadata, redirectU
 	if known != nil && known.RedirectURL == redirectURL && containsAll(known.Scopes, scopes) {
 		return *known, nil
 	}
-	r, ttl, err := c.register(ctx, server, redirectURL, scopes)
+	r, ttl, err := c.register(ctx, server, redirectURL, scopes, firstSupported(server.AuthMethods, methodNone, methodBasic, methodPost))
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == "invalid_client_metadata" && len(server.AuthMethods) == 0 {
+		// Most servers that list no method take a public client, but RFC 8414
+		// promises only this one.
+		r, ttl, err = c.register(ctx, server, redirectURL, scopes, methodBasic)
+	}
 	if err != nil {
 		return r, fmt.Errorf("registering a client with the redirect URL %s: %w", redirectURL, err)
 	}
@@ -93,7 +98,7 @@ func (c *Client) checkBinding(ctx context.Context, issuer string) error {
 
 // register follows RFC 7591, and also returns for how long the result can start
 // new logins.
-func (c *Client) register(ctx context.Context, server *serverMetadata, redirectURL string, scopes []string) (registration, time.Duration, error) {
+func (c *Client) register(ctx context.Context, server *serverMetadata, redirectURL string, scopes []string, method string) (registration, time.Duration, error) {
 	ask := struct {
 		Name          string   `json:"client_name"`
 		Type          string   `json:"application_type"`
@@ -105,7 +110,7 @@ func (c *Client) register(ctx context.Context, server *serverMetadata, redirectU
 	}{
 		Name: c.opts.ClientName, Type: "web", RedirectURLs: []string{redirectURL}, Scope: strings.Join(scopes, " "),
 		Grants: []string{"authorization_code"}, ResponseTypes: []string{"code"},
-		Method: firstSupported(server.AuthMethods, methodNone, methodBasic, methodPost),
+		Method: method,
 	}
 	if u, err := parseURL(redirectURL); err == nil && isLoopback(u) {
 		ask.Type = "native"

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -35,7 +36,9 @@ func (c *Client) requestToken(ctx context.Context, g grant, form url.Values) (gr
 	if basic != "" {
 		config.ClientID, config.ClientSecret, config.AuthStyle = g.Client.ID, basic, oauth2.AuthStyleInHeader
 	}
-	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, c.oauth))
+	client := *c.oauth
+	client.Transport = boundedReplies{cmp.Or(client.Transport, http.DefaultTransport)}
+	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, &client))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Not wrapped: it holds the whole reply.
 		err = newError(refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription, basic, form.Get("client_secret"),
