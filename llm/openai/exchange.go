@@ -150,14 +150,16 @@ func withinOrigin(base *http.Client) *http.Client {
 	if base != nil {
 		client = *base
 	}
-	if client.CheckRedirect == nil {
-		client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
-			first := via[0]
-			if len(via) > 5 || req.Method != first.Method || req.URL.Scheme != first.URL.Scheme || req.URL.Host != first.URL.Host {
-				return http.ErrUseLastResponse
-			}
-			return nil
+	own := client.CheckRedirect // it may refuse more, never allow more
+	client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
+		first := via[0]
+		if len(via) > 5 || req.Method != first.Method || req.URL.Scheme != first.URL.Scheme || req.URL.Host != first.URL.Host {
+			return http.ErrUseLastResponse
 		}
+		if own != nil {
+			return own(req, via)
+		}
+		return nil
 	}
 	return &client
 }

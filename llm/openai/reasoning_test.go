@@ -82,6 +82,14 @@ func TestReasoningReturnsToItsProviderOnly(t *testing.T) {
 	}
 }
 
+func TestAMessageKeepsItsPhase(t *testing.T) {
+	said := `{"type":"message","phase":"commentary","content":[{"type":"output_text","text":"let me look"}]}`
+	e := serve(t, ok(events(`{"type":"response.output_item.done","item":`+said+`}`, completed)), hello)
+	p := e.provider(t, Options{API: Responses})
+	generate(t, p, ask(saved(t, generate(t, p, ask()).Message)))
+	e.last().has(t, map[string]string{"input": `[{"role":"user","content":"hi"},{"role":"assistant","content":"let me look","phase":"commentary"}]`})
+}
+
 func TestGeminiIsToldOfCallsThatItDidNotSign(t *testing.T) {
 	e := serve(t, hello)
 	call := llm.Message{Role: llm.RoleAssistant, Parts: []llm.Part{llm.ToolCall{ID: "1", Name: "a"}.Part()}}

@@ -54,7 +54,7 @@ func TestWhatResponsesCannotTakeGoesToChat(t *testing.T) {
 	generate(t, p, &llm.Request{Messages: ask().Messages, MaxTokens: 5})
 	e.last().has(t, map[string]string{"max_completion_tokens": "5"})
 
-	media := &llm.Request{Messages: []llm.Message{{Role: llm.RoleUser, Parts: []llm.Part{llm.Image("image/png", []byte("png")), llm.Audio("audio/mpeg", []byte("mp3"))}}}}
+	media := &llm.Request{Messages: []llm.Message{{Role: llm.RoleUser, Parts: []llm.Part{llm.Image([]byte("png"), "image/png"), llm.Audio([]byte("mp3"), "audio/mpeg")}}}}
 	generate(t, p, media)
 	e.last().has(t, map[string]string{"messages": `[{"role":"user","content":[
 		{"type":"image_url","image_url":{"url":"data:image/png;base64,cG5n"}},{"type":"input_audio","input_audio":{"data":"bXAz","format":"mp3"}}]}]`})
@@ -96,7 +96,7 @@ func withToolMedia() *llm.Request {
 		llm.ToolCall{ID: "1", Name: "shot"}.Part(), llm.ToolCall{ID: "2", Name: "b", Arguments: `{"cut`}.Part(),
 	}}
 	return ask(llm.Message{Role: llm.RoleAssistant}, calls,
-		results(llm.ToolResult{CallID: "1", Parts: []llm.Part{llm.Image("image/png", []byte("png")), llm.Image("image/svg+xml", []byte("<svg>"))}}),
+		results(llm.ToolResult{CallID: "1", Parts: []llm.Part{llm.Image([]byte("png"), "image/png"), llm.Image([]byte("<svg>"), "image/svg+xml")}}),
 		results(llm.ToolResult{CallID: "2", Parts: []llm.Part{llm.Text("bad")}, IsError: true}))
 }
 

@@ -64,11 +64,16 @@ func (c *call) responsesInput() []any {
 		case llm.RoleUser:
 			input = append(input, responsesUser(m))
 		case llm.RoleAssistant:
+			phase := ""
 			for _, item := range c.reasoning(m) {
-				input = append(input, item)
+				if text(item, "type") == "message" {
+					phase = text(item, "phase")
+				} else {
+					input = append(input, item)
+				}
 			}
 			if said := m.Text(); said != "" {
-				input = append(input, goopenai.ResponseInputMessage{Role: string(m.Role), Content: said})
+				input = append(input, goopenai.ResponseInputMessage{Role: string(m.Role), Content: said, Phase: phase})
 			}
 			for _, tc := range m.ToolCalls() {
 				item := functionCallItem{Type: "function_call", CallID: tc.ID}
@@ -186,6 +191,10 @@ func (r *responsesReader) final(response []byte, status goopenai.ResponseStatus)
 func (r *responsesReader) item(item []byte, textStreamed bool) error {
 	switch text(item, "type") {
 	case "message":
+		// The phase tells the model later that this was a remark on the way, and not its answer.
+		if phase := text(item, "phase"); phase != "" {
+			r.out.reasoning = append(r.out.reasoning, append(codec.AppendString([]byte(`{"type":"message","phase":`), phase), '}'))
+		}
 		if !textStreamed {
 			return r.out.addText(contentText(codec.Get(item, "content")))
 		}

@@ -136,8 +136,10 @@ func TestRedirects(t *testing.T) {
 
 	elsewhere := serve(t, hello)
 	e = serve(t, reply(http.StatusTemporaryRedirect, "", "Location", elsewhere.url))
-	_, err := e.provider(t, Options{Preset: Azure, APIKey: "key"}).Generate(t.Context(), ask(), nil)
-	if err == nil || !strings.Contains(err.Error(), elsewhere.url) || len(elsewhere.all()) > 0 {
-		t.Errorf("got %v, and the other origin had %d requests", err, len(elsewhere.all()))
+	for _, client := range []*http.Client{nil, {CheckRedirect: func(*http.Request, []*http.Request) error { return nil }}} {
+		_, err := e.provider(t, Options{Preset: Azure, APIKey: "key", HTTPClient: client}).Generate(t.Context(), ask(), nil)
+		if err == nil || !strings.Contains(err.Error(), elsewhere.url) || len(elsewhere.all()) > 0 {
+			t.Errorf("got %v, and the other origin had %d requests", err, len(elsewhere.all()))
+		}
 	}
 }
