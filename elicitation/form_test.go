@@ -100,6 +100,20 @@ func TestBadRequestsGoBackToTheServer(t *testing.T) {
 	}
 }
 
+func TestReferencesCannotMultiplyAForm(t *testing.T) {
+	form := func(fields int) *elicitation.Request {
+		refs := strings.Repeat(`"f":{"$ref":"#/$defs/big"},`, fields)
+		return formRequest(`{"$defs":{"big":{"type":"string",` + strings.Repeat(" ", 1<<19) + `"title":"t"}},"properties":{` + refs + `"g":{}}}`)
+	}
+	if _, err := elicitation.ParseForm(form(15)); err != nil {
+		t.Error(err)
+	}
+	_, err := elicitation.ParseForm(form(250))
+	if limit, ok := errors.AsType[*mcp.LimitError](err); !ok || limit.Max != 8<<20 {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFormLimits(t *testing.T) {
 	repeat := func(format string, n int) string {
 		parts := make([]string, n)

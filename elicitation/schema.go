@@ -19,6 +19,7 @@ const (
 	maxFields      = 256
 	maxOptions     = 4096
 	maxIndirection = 8
+	maxReadBytes   = 8 << 20 // references let every field read the whole schema again
 )
 
 // ParseForm reads a request in form mode. [Handler.Handle] calls it; use it
@@ -55,6 +56,8 @@ func ParseForm(req *Request) (*Form, error) {
 		required := slices.Contains(root.Required, p.name)
 		field, err := root.field(p)
 		switch {
+		case root.read > maxReadBytes:
+			return nil, tooLarge("bytes read of a form's schema, through its references", maxReadBytes)
 		case len(field.Options) > maxOptions:
 			return nil, tooLarge("options in a form field", maxOptions)
 		case err != nil && required:
@@ -84,6 +87,8 @@ type rootSchema struct {
 	Required    []string                   `json:"required"`
 	Defs        map[string]json.RawMessage `json:"$defs"`
 	Definitions map[string]json.RawMessage `json:"definitions"`
+
+	read int // the bytes that resolve has been given
 }
 
 type property struct {
@@ -139,6 +144,9 @@ func (n *node) typeName() string {
 // union or intersection with one real member. Outer keywords win over inner.
 func (r *rootSchema) resolve(raw json.RawMessage, depth int) (node, error) {
 	var n node
+	if r.read += len(raw); r.read > maxReadBytes {
+		return n, errors.New("it is too costly to read")
+	}
 	if err := json.Unmarshal(raw, &n); err != nil {
 		return n, errors.New("its schema is malformed")
 	}
