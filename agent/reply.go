@@ -94,9 +94,9 @@ func (w *replyWriter) binary(mimeType string, decode func() ([]byte, error)) {
 	case len(data) > w.mediaRoom || len(w.media) == maxParts:
 		w.note("%d bytes of %s left out: over the limit on media in one result", len(data), mimeType)
 	case strings.HasPrefix(mimeType, "audio/"):
-		w.media, w.mediaRoom = append(w.media, llm.Audio(mimeType, data)), w.mediaRoom-len(data)
+		w.media, w.mediaRoom = append(w.media, llm.Audio(data, mimeType)), w.mediaRoom-len(data)
 	default:
-		w.media, w.mediaRoom = append(w.media, llm.Image(mimeType, data)), w.mediaRoom-len(data)
+		w.media, w.mediaRoom = append(w.media, llm.Image(data, mimeType)), w.mediaRoom-len(data)
 	}
 }
 

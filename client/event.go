@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
@@ -19,18 +20,19 @@ const (
 	maxEventBytes = 16 << 20
 )
 
-// EventKind says what an [Event] is about.
-type EventKind int
+// EventKind says what an [Event] is about. Its text is stable, and the same as
+// in package session.
+type EventKind string
 
 // The kinds of event. More may be added.
 const (
-	ToolsChanged     EventKind = iota + 1 // list the tools again
-	ResourcesChanged                      // list the resources and templates again
-	PromptsChanged                        // list the prompts again
-	ResourceUpdated                       // the resource at URI changed
-	Log                                   // the server logged Log
-	Notification                          // a notification outside the protocol: Method and Params
-	Problem                               // something was skipped or dropped, and Err says what
+	ToolsChanged     EventKind = "tools_changed"     // list the tools again
+	ResourcesChanged EventKind = "resources_changed" // list the resources and templates again
+	PromptsChanged   EventKind = "prompts_changed"   // list the prompts again
+	ResourceUpdated  EventKind = "resource_updated"  // the resource at URI changed
+	Log              EventKind = "log"               // the server logged Log
+	Notification     EventKind = "notification"      // a notification outside the protocol: Method and Params
+	Problem          EventKind = "problem"           // something was skipped or dropped, and Err says what
 )
 
 // Event is something that a server reported, or that was wrong with it.
@@ -88,7 +90,7 @@ type eventQueue struct {
 	conn     *clientcore.Conn // nil until Connect has succeeded
 	queue    []Event
 	bytes    int
-	changed  [PromptsChanged + 1]bool // which list changes are in the queue
+	changed  []EventKind // the list changes that are in the queue
 	overflow bool
 	running  bool
 }
@@ -107,11 +109,10 @@ func (q *eventQueue) push(e Event, size int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
-	case e.Kind <= PromptsChanged:
-		if q.changed[e.Kind] {
-			return
-		}
-		q.changed[e.Kind] = true
+	case slices.Contains(q.changed, e.Kind):
+		return
+	case e.Kind == ToolsChanged || e.Kind == ResourcesChanged || e.Kind == PromptsChanged:
+		q.changed = append(q.changed, e.Kind)
 	case q.overflow:
 		return
 	case len(q.queue) >= maxEvents:
@@ -139,7 +140,7 @@ func (q *eventQueue) run() {
 		q.mu.Lock()
 		batch := q.queue
 		q.queue, q.bytes, q.overflow, q.running = nil, 0, false, batch != nil
-		clear(q.changed[:])
+		q.changed = q.changed[:0]
 		q.mu.Unlock()
 		if batch == nil {
 			return

@@ -52,9 +52,9 @@ func (h *Host) newSetup(opts *Options, previous *setup) (*setup, error) {
 	}
 	next := &setup{defaults: *opts, policy: opts.Policy}
 	if opts.PinFile != "" && opts.Policy.Pins == nil {
-		next.policy.Pins, err = session.ReadLock(opts.PinFile)
+		next.policy.Pins, err = session.ReadPins(opts.PinFile)
 		if errors.Is(err, fs.ErrNotExist) {
-			next.policy.Pins = &session.Lock{}
+			next.policy.Pins = &session.Pins{}
 		} else if err != nil {
 			return nil, err
 		}

@@ -136,7 +136,7 @@ func TestResourcesAndPromptsAreRouted(t *testing.T) {
 		for _, c := range [][3]string{{"", "a://own", "a"}, {"", "b://page/7", "b"}, {"b", "any://common", "b"}} {
 			wantEqual(t, c[1], must(s.ReadResource(ctx, c[0], c[1])).Contents[0].Text, c[2])
 		}
-		for uri, want := range map[string]error{"any://common": session.ErrAmbiguous, "c://own": session.ErrUnknownResource} {
+		for uri, want := range map[string]error{"any://common": session.ErrAmbiguousResource, "c://own": session.ErrUnknownResource} {
 			if _, err := s.ReadResource(ctx, "", uri); !errors.Is(err, want) {
 				t.Errorf("%s: %v", uri, err)
 			}

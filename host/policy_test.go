@@ -206,7 +206,7 @@ func TestLockFile(t *testing.T) {
 		if _, err := host.New(host.Options{PinFile: path}); !errors.Is(err, want) {
 			t.Errorf("reading %s: %v", content, err)
 		}
-		if err := new(session.Lock).WriteFile(path); !errors.Is(err, want) || string(must(os.ReadFile(path))) != content {
+		if err := new(session.Pins).WriteFile(path); !errors.Is(err, want) || string(must(os.ReadFile(path))) != content {
 			t.Errorf("writing over %s: %v", content, err)
 		}
 	}

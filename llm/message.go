@@ -76,12 +76,12 @@ type Part struct {
 func Text(text string) Part { return Part{Type: PartText, Text: text} }
 
 // Image returns an image part.
-func Image(mimeType string, data []byte) Part {
+func Image(data []byte, mimeType string) Part {
 	return Part{Type: PartImage, MIMEType: mimeType, Data: data}
 }
 
 // Audio returns an audio part.
-func Audio(mimeType string, data []byte) Part {
+func Audio(data []byte, mimeType string) Part {
 	return Part{Type: PartAudio, MIMEType: mimeType, Data: data}
 }
 

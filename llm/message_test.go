@@ -14,7 +14,7 @@ import (
 
 func TestSavedMessagesKeepTheirFormat(t *testing.T) {
 	want := []llm.Message{
-		{Role: llm.RoleUser, Parts: []llm.Part{llm.Text("What is this?"), llm.Image("image/png", []byte("png")), llm.Audio("audio/wav", []byte("wav"))}},
+		{Role: llm.RoleUser, Parts: []llm.Part{llm.Text("What is this?"), llm.Image([]byte("png"), "image/png"), llm.Audio([]byte("wav"), "audio/wav")}},
 		{Role: llm.RoleAssistant, Parts: []llm.Part{
 			{Type: llm.PartReasoning, Reasoning: &llm.Reasoning{Provider: "p", Data: json.RawMessage(`{"n":9007199254740993}`)}},
 			llm.ToolCall{ID: "1", Name: "look", Arguments: `{"cut`}.Part(),

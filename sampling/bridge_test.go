@@ -75,7 +75,7 @@ func TestEverythingInARequestReachesTheModel(t *testing.T) {
 		System: "be brief", MaxTokens: 100, Temperature: new(0.0), Stop: []string{"END"}, ToolChoice: llm.ToolChoice{Mode: llm.ToolsRequired},
 		Tools: []llm.Tool{{Name: "a.b", Description: "d", InputSchema: json.RawMessage(`{"type":"object"}`)}},
 		Messages: []llm.Message{
-			{Role: llm.RoleUser, Parts: []llm.Part{llm.Image("image/png", []byte("png")), llm.Audio("audio/wav", []byte("wav"))}},
+			{Role: llm.RoleUser, Parts: []llm.Part{llm.Image([]byte("png"), "image/png"), llm.Audio([]byte("wav"), "audio/wav")}},
 			{Role: llm.RoleAssistant, Parts: []llm.Part{
 				llm.ToolCall{ID: "1", Name: "a.b", Arguments: `{"n":9007199254740993}`}.Part(), llm.ToolCall{ID: "2", Name: "a.b", Arguments: `{}`}.Part(),
 			}},

@@ -181,9 +181,9 @@ func resourcePart(r *mcp.ResourceContents) (llm.Part, error) {
 	case r.Blob == "" || kind == "text":
 		return llm.Text(fmt.Sprintf("[resource %s]\n%s", r.URI, data)), nil
 	case kind == "image":
-		return llm.Image(r.MIMEType, data), nil
+		return llm.Image(data, r.MIMEType), nil
 	case kind == "audio":
-		return llm.Audio(r.MIMEType, data), nil
+		return llm.Audio(data, r.MIMEType), nil
 	}
 	return llm.Text(fmt.Sprintf("[resource %s: %d bytes of %s, not shown]", r.URI, len(data), r.MIMEType)), nil
 }

@@ -19,9 +19,9 @@ import (
 
 const lockVersion = 1
 
-// A Lock pins the definitions of tools. It must not be changed once it is in a
-// [Policy].
-type Lock struct {
+// Pins hold tools to the definitions that were reviewed. They are what a lock file
+// stores, and must not be changed once they are in a [Policy].
+type Pins struct {
 	// Tools maps each qualified name to "sha256:" and the hash of the whole
 	// definition, whatever its key order and spacing.
 	Tools map[string]string
@@ -32,9 +32,9 @@ type lockFile struct {
 	Tools   map[string]string `json:"tools"`
 }
 
-// ReadLock reads a lock file. Its error matches [fs.ErrNotExist],
+// ReadPins reads a lock file. Its error matches [fs.ErrNotExist],
 // [store.ErrDamaged] or [store.ErrNewerFormat] where one of them applies.
-func ReadLock(path string) (*Lock, error) {
+func ReadPins(path string) (*Pins, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("lock file: %w", err)
@@ -46,16 +46,16 @@ func ReadLock(path string) (*Lock, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lock file %s: %w", path, err)
 	}
-	return &Lock{Tools: file.Tools}, nil
+	return &Pins{Tools: file.Tools}, nil
 }
 
 // WriteFile replaces the lock file at path, atomically. It refuses to replace a
-// file that [ReadLock] cannot read.
-func (l *Lock) WriteFile(path string) error {
-	if _, err := ReadLock(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+// file that [ReadPins] cannot read.
+func (p *Pins) WriteFile(path string) error {
+	if _, err := ReadPins(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	file := lockFile{Version: lockVersion, Tools: l.Tools}
+	file := lockFile{Version: lockVersion, Tools: p.Tools}
 	if file.Tools == nil {
 		file.Tools = map[string]string{}
 	}
@@ -78,7 +78,7 @@ func (l *Lock) WriteFile(path string) error {
 	return nil
 }
 
-// Drift is how the servers' tools differ from a Lock, whatever policy says of
+// Drift is how the servers' tools differ from their [Pins], whatever policy says of
 // them. Each list is sorted.
 type Drift struct {
 	Added, Removed, Changed []string // qualified names
@@ -92,15 +92,15 @@ func (d Drift) Clean() bool {
 	return len(d.Added)+len(d.Removed)+len(d.Changed)+len(d.Unchecked) == 0
 }
 
-// Pin returns a Lock of every tool in the catalogue, withheld ones too, and how
-// it differs from previous, which may be nil. A server that could not be listed
+// Pin returns the pins of every tool in the catalogue, withheld ones too, and how
+// they differ from previous, which may be nil. A server that could not be listed
 // keeps its previous pins. It changes neither the Session nor any file, so it
 // also serves to check for drift.
-func (s *Session) Pin(previous *Lock) (*Lock, Drift) {
+func (s *Session) Pin(previous *Pins) (*Pins, Drift) {
 	if previous == nil {
-		previous = &Lock{}
+		previous = &Pins{}
 	}
-	lock, drift := &Lock{Tools: map[string]string{}}, Drift{}
+	pins, drift := &Pins{Tools: map[string]string{}}, Drift{}
 	for _, m := range s.table.Load().members {
 		c := m.up.catalog.Load()
 		if !c.known {
@@ -108,7 +108,7 @@ func (s *Session) Pin(previous *Lock) (*Lock, Drift) {
 		}
 		for i := range c.entries {
 			name, hash := c.entries[i].tool.QualifiedName, c.entries[i].digest()
-			lock.Tools[name] = hash
+			pins.Tools[name] = hash
 			if was, ok := previous.Tools[name]; !ok {
 				drift.Added = append(drift.Added, name)
 			} else if was != hash {
@@ -118,19 +118,19 @@ func (s *Session) Pin(previous *Lock) (*Lock, Drift) {
 	}
 	for name, hash := range previous.Tools {
 		if server, _, _ := strings.Cut(name, ":"); slices.Contains(drift.Unchecked, server) {
-			lock.Tools[name] = hash
-		} else if _, ok := lock.Tools[name]; !ok {
+			pins.Tools[name] = hash
+		} else if _, ok := pins.Tools[name]; !ok {
 			drift.Removed = append(drift.Removed, name)
 		}
 	}
 	slices.Sort(drift.Removed)
 	slices.Sort(drift.Unchecked)
-	return lock, drift
+	return pins, drift
 }
 
-func (e *entry) pinned(l *Lock) bool {
+func (e *entry) pinned(p *Pins) bool {
 	hash := e.digest()
-	return hash != "" && l.Tools[e.tool.QualifiedName] == hash
+	return hash != "" && p.Tools[e.tool.QualifiedName] == hash
 }
 
 // digest returns the hash of the definition, or "" if it has none, which no pin

@@ -34,9 +34,9 @@ type Policy struct {
 	ApproveMutating bool
 	AutoApprove     []string
 
-	// Pins, if set, withholds every tool that is not in it with the same
+	// Pins, if set, withhold every tool that is not among them with the same
 	// definition.
-	Pins *Lock
+	Pins *Pins
 }
 
 // Validate reports the patterns that are malformed.

@@ -20,8 +20,8 @@ var (
 	ErrUnknownResource = errors.New("no server has the resource")
 	// ErrUnknownPrompt means that a name is neither qualified nor a known alias.
 	ErrUnknownPrompt = errors.New("unknown prompt")
-	// ErrAmbiguous means that several servers have a URI, so one must be named.
-	ErrAmbiguous = errors.New("several servers have the resource")
+	// ErrAmbiguousResource means that several servers have a URI, so one must be named.
+	ErrAmbiguousResource = errors.New("several servers have the resource")
 )
 
 // ReadResource reads a resource from a server. If server is empty, it is the one
@@ -94,7 +94,7 @@ func (s *Session) withResource(ctx context.Context, server, uri string, do func(
 }
 
 // Locate returns the server that lists uri, or else the one with a template
-// that matches it. Its error matches [ErrUnknownResource] or [ErrAmbiguous].
+// that matches it. Its error matches [ErrUnknownResource] or [ErrAmbiguousResource].
 func (s *Session) Locate(ctx context.Context, uri string) (server string, err error) {
 	members := s.table.Load().members
 	// An answer from the last lists holds only if every server has given one.
@@ -114,7 +114,7 @@ func (s *Session) Locate(ctx context.Context, uri string) (server string, err er
 	case len(owners) == 0:
 		return "", fmt.Errorf("%w %q", ErrUnknownResource, uri)
 	case len(owners) > 1:
-		return "", fmt.Errorf("%w %q: name one of %q", ErrAmbiguous, uri, owners)
+		return "", fmt.Errorf("%w %q: name one of %q", ErrAmbiguousResource, uri, owners)
 	}
 	return owners[0], nil
 }

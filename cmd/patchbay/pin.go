@@ -54,7 +54,7 @@ func (a *app) pin(ctx context.Context, t *target, flags pinFlags) error {
 		return err
 	}
 	path, enforced := cmp.Or(flags.lock, opts.PinFile, filepath.Join(filepath.Dir(t.config), defaultLockName)), opts.PinFile != ""
-	previous, err := session.ReadLock(path)
+	previous, err := session.ReadPins(path)
 	if err != nil && (flags.check || !errors.Is(err, fs.ErrNotExist)) {
 		return usageError("%w", err)
 	}

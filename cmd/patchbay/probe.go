@@ -123,7 +123,7 @@ func (a *app) probeOptions(ctx context.Context, address string, f probeFlags) (o
 		return opts, err
 	}
 	if f.lock != "" {
-		if opts.Lock, err = session.ReadLock(f.lock); err != nil {
+		if opts.Lock, err = session.ReadPins(f.lock); err != nil {
 			return opts, err
 		}
 	}

@@ -57,7 +57,7 @@ func (a *app) read(ctx context.Context, t *target, args []string) (*mcp.ReadReso
 		server = all[0].Name // it may serve more than it lists
 	}
 	result, err := c.ReadResource(ctx, server, uri)
-	if errors.Is(err, session.ErrAmbiguous) {
+	if errors.Is(err, session.ErrAmbiguousResource) {
 		return nil, usageError("%w; name one before the URI", err)
 	}
 	return result, err

@@ -76,9 +76,9 @@ func modelPart(block mcp.Content) llm.Part {
 	switch data, err := base64.StdEncoding.DecodeString(encoded); {
 	case err != nil || len(data) == 0:
 	case slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mimeType):
-		return llm.Image(mimeType, data)
+		return llm.Image(data, mimeType)
 	case strings.HasPrefix(mimeType, "audio/"):
-		return llm.Audio(mimeType, data)
+		return llm.Audio(data, mimeType)
 	}
 	return llm.Text(describe(block))
 }

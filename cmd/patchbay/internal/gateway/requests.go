@@ -98,7 +98,7 @@ func (g *Gateway) locate(ctx context.Context, uri string) (string, error) {
 	switch {
 	case errors.Is(err, session.ErrUnknownResource):
 		err = fs.ErrNotExist
-	case errors.Is(err, session.ErrAmbiguous):
+	case errors.Is(err, session.ErrAmbiguousResource):
 		err = mcp.Errorf(mcp.CodeInvalidParams, "several servers have the resource %.200q", uri)
 	}
 	return owner, err

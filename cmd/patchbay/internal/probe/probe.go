@@ -21,7 +21,7 @@ const firstPause, longestPause = 100 * time.Millisecond, 2 * time.Second
 type Options struct {
 	URL, Token string
 	Routes     []Route
-	Lock       *session.Lock // nil skips the check of the tools
+	Lock       *session.Pins // nil skips the check of the tools
 	Tool       string        // empty skips the call
 	Arguments  json.RawMessage
 	// Harmless vouches for a Tool that the server does not mark read-only.
