@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -143,11 +142,6 @@ func (op *operation) request(ctx context.Context, arguments json.RawMessage) (*h
 	req, err := http.NewRequestWithContext(ctx, op.method, target, bytes.NewReader(body))
 	if err != nil {
 		return nil, withoutURL(err)
-	}
-	if op.mutates && slices.Contains(safeMethods, op.method) {
-		// net/http sends a GET again when its reply is lost, unless it has a body
-		// that cannot be rewound. An empty one does not show on the wire.
-		req.Body, req.GetBody = io.NopCloser(bytes.NewReader(nil)), nil
 	}
 	return req, nil
 }

@@ -241,8 +241,9 @@ func TestLostReplyMayHaveRunAndIsNotResent(t *testing.T) {
 			fmt.Fprint(w, "{")
 		},
 	} {
-		for _, method := range []string{"POST", "DELETE", "GET"} {
-			g := oneTool(t, tool(method, "/{id}", anyValues), func(w http.ResponseWriter, r *http.Request) {
+		for method, header := range map[string]http.Header{"POST": nil, "DELETE": nil, "GET": nil, "PUT": {"Idempotency-Key": {"1"}}} {
+			api := rest.API{Tools: []rest.Tool{tool(method, "/{id}", anyValues)}}
+			g := newRig(t, api, rest.Options{Header: header}, func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == "/lose" {
 					lose(w)
 				}

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"unicode/utf8"
@@ -48,31 +49,45 @@ func (u *upstream) handler(op *operation) server.ToolHandler {
 		if req.ContentLength > 0 && req.Header.Get("Content-Type") == "" {
 			req.Header.Set("Content-Type", "application/json")
 		}
+		if op.mutates {
+			sendOnce(req)
+		}
 		resp, err := u.client.Do(req)
 		switch {
 		case err == nil:
 			defer resp.Body.Close()
 			return u.result(op, resp)
 		case dialing.Load() && !connected.Load(): // a transport that tells neither proves nothing
-			// By this code a client knows that the call was turned away.
-			return nil, u.unanswered(mcp.CodeInvalidRequest, "the API could not be reached, so the request was not sent: %v", withoutURL(err))
+			return nil, u.unanswered(false, "the API could not be reached, so the request was not sent: %v", withoutURL(err))
 		default:
-			return nil, u.unanswered(mcp.CodeInternalError, "no reply came, but %s: %v", mayHaveActed, withoutURL(err))
+			return nil, u.unanswered(true, "no reply came, but %s: %v", mayHaveActed, withoutURL(err))
 		}
+	}
+}
+
+// sendOnce keeps net/http from sending a request again when its reply is lost, as
+// it does with one that looks idempotent, unless its body cannot be rewound. An
+// empty body does not show on the wire.
+func sendOnce(req *http.Request) {
+	if slices.Contains(safeMethods, req.Method) || req.Header["Idempotency-Key"] != nil || req.Header["X-Idempotency-Key"] != nil {
+		req.Body, req.GetBody = io.NopCloser(req.Body), nil
 	}
 }
 
 // unanswered returns the error for a request without a usable reply. It is a
 // protocol error, since a tool error would tell the model that the call failed.
-func (u *upstream) unanswered(code int, format string, args ...any) error {
-	return &mcp.Error{Code: code, Message: u.hide.Replace(fmt.Sprintf(format, args...))}
+func (u *upstream) unanswered(mayHaveRun bool, format string, args ...any) error {
+	return &mcp.Error{
+		Code: mcp.CodeInternalError, Message: u.hide.Replace(fmt.Sprintf(format, args...)),
+		Data: fmt.Appendf(nil, `{"mayHaveRun":%t}`, mayHaveRun),
+	}
 }
 
 func (u *upstream) result(op *operation, resp *http.Response) (*mcp.CallToolResult, error) {
 	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", resp.StatusCode, http.StatusText(resp.StatusCode)))
 	switch code := resp.StatusCode; {
 	case code == http.StatusBadGateway, code == http.StatusGatewayTimeout:
-		return nil, u.unanswered(mcp.CodeInternalError, "a gateway got no reply (%s), but %s", status, mayHaveActed)
+		return nil, u.unanswered(true, "a gateway got no reply (%s), but %s", status, mayHaveActed)
 	case code/100 != 2:
 		return nil, u.failure(op, status, resp)
 	}
@@ -85,7 +100,7 @@ func (u *upstream) result(op *operation, resp *http.Response) (*mcp.CallToolResu
 		}
 	}
 	if err != nil {
-		return nil, u.unanswered(mcp.CodeInternalError, "the request succeeded (%s), but its reply could not be read: %v", status, err)
+		return nil, u.unanswered(true, "the request succeeded (%s), but its reply could not be read: %v", status, err)
 	}
 	content := mcp.Text(status)
 	if len(body) > 0 {
