@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -107,7 +104,7 @@ func (a *app) tee(ctx context.Context, command []string, f teeFlags) error {
 	if err != nil {
 		return usageError("%w", errors.Join(err, file.Close()))
 	}
-	ending := a.relay(ctx, server, recorder, f.linger)
+	ending := a.proxy(ctx, server, recorder, f.linger)
 	code := exitCode(server.Err())
 	if err := errors.Join(recorder.Close(ending, code), file.Close()); err != nil {
 		f.record.OnStop(err)
@@ -153,100 +150,4 @@ func transcriptPath(output string, force bool) (path string, replaces bool, err 
 		}
 	}
 	return output, true, nil
-}
-
-// relay copies both streams until the server has gone, and says who ended it.
-func (a *app) relay(ctx context.Context, server *proc.Process, recorder *transcript.Recorder, linger time.Duration) transcript.Ending {
-	// No context can stop a read of the program's input, or a write to a client that
-	// has stopped reading. The program's exit ends these two goroutines then.
-	inputEnded, outputEnded := make(chan struct{}), make(chan struct{})
-	writing, clientGone := make(chan bool), make(chan struct{})
-	stopping := make(chan struct{})
-	go func() {
-		eachChunk(a.stdin, func(chunk []byte) {
-			recorder.Record(transcript.Client, chunk)
-			_, _ = server.Stdin.Write(chunk) // a server may close its input, and still have things to say
-		})
-		close(inputEnded)
-		_ = server.Stdin.Close()
-	}()
-	go func() {
-		defer close(outputEnded)
-		tell := func(busy bool) {
-			select {
-			case writing <- busy:
-			case <-stopping:
-			}
-		}
-		var err error
-		eachChunk(server.Stdout, func(chunk []byte) {
-			if recorder.Record(transcript.Server, chunk); err != nil {
-				return
-			}
-			tell(true)
-			if _, err = a.stdout.Write(chunk); err != nil {
-				close(clientGone)
-			}
-			tell(false)
-		})
-	}()
-
-	ending, busy := transcript.Exited, false
-	input, output, exited := inputEnded, outputEnded, server.Exited()
-	for running := true; running && (output != nil || exited != nil); {
-		var silence <-chan time.Time
-		if input == nil && !busy {
-			silence = time.After(linger)
-		}
-		select {
-		case busy = <-writing:
-		case <-input:
-			if input = nil; output != nil && exited != nil {
-				ending = transcript.Closed
-			}
-		case <-output:
-			output = nil
-		case <-exited:
-			exited = nil
-		case <-silence:
-			a.note("patchbay: stopping the server, which has been silent for %v (--linger) since its input ended", linger)
-			running = false
-		case <-clientGone:
-			ending, running = transcript.Closed, false
-		case <-ctx.Done():
-			ending, running = transcript.Closed, false
-		}
-	}
-	close(stopping)
-	server.Stop()
-	select {
-	case <-outputEnded:
-	case <-time.After(teeGrace):
-	}
-	return ending
-}
-
-// eachChunk hands on what r yields as soon as it does, until it ends or fails.
-func eachChunk(r io.Reader, use func([]byte)) {
-	for buffer := make([]byte, 64<<10); ; {
-		n, err := r.Read(buffer)
-		if n > 0 {
-			use(buffer[:n])
-		}
-		if err != nil {
-			return
-		}
-	}
-}
-
-// exitCode returns what a shell would for a process that ended with err.
-func exitCode(err error) int {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	if !ok {
-		return 0
-	}
-	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return exit.ExitCode()
 }

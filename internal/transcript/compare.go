@@ -159,7 +159,7 @@ func (c *comparison) strings(path, want, got string) {
 		want = strings.ReplaceAll(want, recorded, live)
 	}
 	for _, mask := range c.texts {
-		want, got = mask.ReplaceAllLiteralString(want, "[masked]"), mask.ReplaceAllLiteralString(got, "[masked]")
+		want, got = mask.ReplaceAllLiteralString(want, ""), mask.ReplaceAllLiteralString(got, "")
 	}
 	if !fits(want, got) {
 		c.differ(path, string(codec.AppendString(nil, want)), string(codec.AppendString(nil, got)))

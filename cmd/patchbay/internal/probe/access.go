@@ -35,22 +35,11 @@ func (p *prober) knock(ctx context.Context, route Route, token string) finding {
 	if route.Transport == client.StreamableHTTP {
 		protocols = append(protocols, mcp.Protocol20260728)
 	}
-	endpoint := client.Endpoint{URL: p.URL, Transport: route.Transport, Header: http.Header{}}
-	if token != "" {
-		endpoint.Header.Set("Authorization", "Bearer "+token)
-	}
 	// An era that the server does not speak fails, which a refusal in the other outweighs.
 	weight := []State{"", Failed, Refused, NotServing, Open}
 	var worst finding
 	for _, protocol := range protocols {
-		c, err := client.Connect(ctx, endpoint, &client.Options{Info: p.Info, Protocol: protocol, Logger: p.Logger, Limits: client.Limits{Start: knockLimit}})
-		f := finding{Open, "the server let the caller in"}
-		if err == nil {
-			_ = c.Close() // it has told what there was to learn
-		} else if f = judge(err); f.state == Failed && answered(err) {
-			f = finding{Open, "the server took the request, and answered: " + err.Error()}
-		}
-		if slices.Index(weight, f.state) > slices.Index(weight, worst.state) {
+		if f := p.knockOnce(ctx, route.Transport, protocol, token); slices.Index(weight, f.state) > slices.Index(weight, worst.state) {
 			worst = f
 		}
 		if worst.state == Open {
@@ -60,11 +49,28 @@ func (p *prober) knock(ctx context.Context, route Route, token string) finding {
 	return worst
 }
 
-// answered reports whether err is a JSON-RPC error that came with a 2xx.
-func answered(err error) bool {
-	_, rpc := errors.AsType[*mcp.Error](err)
-	_, status := errors.AsType[*client.HTTPError](err)
-	return rpc && !status
+func (p *prober) knockOnce(ctx context.Context, transport client.Transport, protocol, token string) finding {
+	w := &witness{Transport: http.DefaultTransport.(*http.Transport).Clone()}
+	defer w.CloseIdleConnections()
+	endpoint := client.Endpoint{URL: p.URL, Transport: transport, Header: http.Header{}, HTTPClient: &http.Client{Transport: w}}
+	if token != "" {
+		endpoint.Header.Set("Authorization", "Bearer "+token)
+	}
+	c, err := client.Connect(ctx, endpoint, &client.Options{Info: p.Info, Protocol: protocol, Logger: p.Logger, Limits: client.Limits{Start: knockLimit}})
+	if err == nil {
+		_ = c.Close() // it has told what there was to learn
+		return finding{Open, "the server let the caller in"}
+	}
+	_, hasStatus := errors.AsType[*client.HTTPError](err)
+	replied, rpc := w.testify()
+	switch f := judge(err); {
+	case rpc && f.state != NotServing:
+		return finding{Open, "the server answered the caller, and then: " + f.detail}
+	case replied && f.state == Failed && !hasStatus:
+		return finding{NotServing, "the reply is not JSON-RPC: " + f.detail}
+	default:
+		return f
+	}
 }
 
 // judge tells a refusal, an endpoint that is not serving and other failures apart.
