@@ -3,8 +3,6 @@ package console
 import (
 	"bufio"
 	"context"
-	"errors"
-	"io"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -172,21 +170,34 @@ func (c *Console) nextKey(ctx context.Context, in input, lend <-chan chan struct
 // readLines is readKeys for input that is not a raw terminal.
 func (c *Console) readLines() {
 	defer close(c.lines)
-	scanner := bufio.NewScanner(c.in)
-	scanner.Buffer(nil, maxLineBytes)
-	for scanner.Scan() {
+	for r := bufio.NewReader(c.in); ; {
+		line, err := readLine(r)
+		if err != nil {
+			c.readErr = err // read only after lines is closed
+			return
+		}
 		select {
-		case c.lines <- strings.TrimPrefix(scanner.Text(), "\ufeff"):
+		case c.lines <- strings.TrimPrefix(line, "\ufeff"):
 		case <-c.closed:
 			return
 		}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch c.readErr = scanner.Err(); {
-	case c.readErr == nil:
-		c.readErr = io.EOF
-	case errors.Is(c.readErr, bufio.ErrTooLong):
-		c.readErr = lineTooLong()
+}
+
+// readLine stands in for a [bufio.Scanner], which would search a long line from
+// its start after each read.
+func readLine(r *bufio.Reader) (string, error) {
+	var line strings.Builder
+	for more := true; more; {
+		piece, prefix, err := r.ReadLine()
+		if err != nil && line.Len() == 0 {
+			return "", err
+		}
+		if line.Len()+len(piece) > maxLineBytes {
+			return "", lineTooLong()
+		}
+		line.Write(piece)
+		more = prefix
 	}
+	return line.String(), nil
 }

@@ -26,6 +26,9 @@ func (r renderer) block(node ast.Node, width int) []styled.Text {
 	case *ast.ThematicBreak:
 		return []styled.Text{styled.Dim.Line(strings.Repeat("─", min(width, 40)))}
 	case *ast.Blockquote:
+		if width == narrowest { // more bars would push the words off the screen
+			return r.children(n, width)
+		}
 		bar := styled.Dim.Line("│ ")
 		return styled.Indent(r.children(n, width-2), bar, bar)
 	case *ast.List:
