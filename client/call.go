@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -62,7 +61,7 @@ func (c *Client) Start(ctx context.Context, tool string, args any, opts ...CallO
 		if err != nil {
 			return c.failed(tool, badArguments(err), false)
 		}
-		return c.Call(ctx, tool, json.RawMessage(raw), opts...)
+		return c.Call(ctx, tool, raw, opts...)
 	})
 }
 

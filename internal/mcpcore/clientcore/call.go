@@ -181,7 +181,7 @@ func (k *call) deliver(notes []note) (err error) {
 	return nil
 }
 
-// Recover, when deferred, turns the panic of a user's callback into an error.
+// Recover turns the panic of a user's callback into an error. It must be deferred.
 func Recover(err *error) {
 	if v := recover(); v != nil {
 		*err = fmt.Errorf("a callback panicked: %v", v)
