@@ -78,7 +78,7 @@ func TestOverEveryTransport(t *testing.T) {
 	for _, tc := range []struct {
 		transport client.Transport
 		protocol  string
-	}{{"", ""}, {client.StreamableHTTP, "2025-11-25"}, {client.SSE, "2024-11-05"}} {
+	}{{"", ""}, {client.StreamableHTTP, "2025-11-25"}, {client.StreamableHTTP, "2025-06-18"}, {client.StreamableHTTP, "2025-03-26"}, {client.SSE, "2024-11-05"}} {
 		inWorld(t, func(t *testing.T, w *world) {
 			t.Log(tc)
 			ctx, pool := t.Context(), serveProtected(t, w)
