@@ -3,9 +3,10 @@ package auth
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/patchbay/patchbay/internal/loopback"
 )
 
 // parseURL accepts absolute HTTP URLs. Its errors do not quote the URL, whose
@@ -43,10 +44,7 @@ func covers(id, u *url.URL) bool {
 	return origin(id) == origin(u) && id.Fragment == "" && strings.HasPrefix(dir(u), dir(id))
 }
 
-func isLoopback(u *url.URL) bool {
-	addr, err := netip.ParseAddr(u.Hostname())
-	return err == nil && addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
-}
+func isLoopback(u *url.URL) bool { return loopback.IsHost(u.Hostname()) }
 
 // checkEndpoint vets a URL that a server named. Plain HTTP on loopback passes
 // only if the server is on loopback too, so that a remote server cannot point

@@ -1,10 +1,11 @@
 package elicitation
 
 import (
-	"net/netip"
 	"net/url"
 	"strings"
 	"unicode"
+
+	"github.com/patchbay/patchbay/internal/loopback"
 )
 
 // Link is a server's request that the person visit a web page, for something
@@ -44,8 +45,7 @@ func ParseLink(req *Request) (*Link, error) {
 	if u.User != nil {
 		link.Warnings = append(link.Warnings, "What stands before the @ is not the site that you would visit.")
 	}
-	addr, _ := netip.ParseAddr(name) // the zero Addr is not loopback
-	if u.Scheme == "http" && name != "localhost" && !addr.IsLoopback() {
+	if u.Scheme == "http" && !loopback.IsHost(name) {
 		link.Warnings = append(link.Warnings, "The connection is not encrypted.")
 	}
 	return link, nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/cmd/patchbay/internal/probe"
+	"github.com/patchbay/patchbay/internal/loopback"
 	"github.com/patchbay/patchbay/internal/mcpcore/revision"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/session"
@@ -109,7 +109,7 @@ func (a *app) probeOptions(ctx context.Context, address string, f probeFlags) (o
 		return opts, errors.New("the endpoint must be an http or https URL")
 	case u.User != nil:
 		return opts, errors.New("the URL must not hold credentials: they would go with the requests that are meant to have none")
-	case u.Scheme == "http" && !f.allowHTTP && !isLoopbackName(u.Hostname()):
+	case u.Scheme == "http" && !f.allowHTTP && !loopback.IsHost(u.Hostname()):
 		return opts, errors.New("the token would travel unencrypted: use https, or give --allow-http")
 	case f.timeout <= 0:
 		return opts, errors.New("--timeout must be above zero")
@@ -129,11 +129,6 @@ func (a *app) probeOptions(ctx context.Context, address string, f probeFlags) (o
 	}
 	opts.Arguments, err = a.readArguments(ctx, []string{f.arguments})
 	return opts, err
-}
-
-func isLoopbackName(name string) bool {
-	address, err := netip.ParseAddr(name)
-	return strings.EqualFold(name, "localhost") || err == nil && address.IsLoopback()
 }
 
 func (f probeFlags) routes() (routes []probe.Route, err error) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/patchbay/patchbay/internal/loopback"
 	"github.com/patchbay/patchbay/internal/mcpcore/header"
 )
 
@@ -25,7 +26,7 @@ func (x *exchange) checkSite() bool {
 	}
 	if !listed(x.cfg.AllowedOrigins, origin) {
 		u, err := url.Parse(origin)
-		if err == nil && u.Host != "" && (strings.EqualFold(u.Host, x.r.Host) || isLoopback(u.Hostname()) && isLoopback(hostname(x.r.Host))) {
+		if err == nil && u.Host != "" && (strings.EqualFold(u.Host, x.r.Host) || loopback.IsHost(u.Hostname()) && loopback.IsHost(hostname(x.r.Host))) {
 			return true
 		}
 		x.refuse(http.StatusForbidden, fmt.Errorf("the origin %.100q is not among the server's allowed origins", origin))
@@ -47,7 +48,7 @@ func (x *exchange) checkSite() bool {
 // hostAllowed refuses a name that a stranger's DNS may have pointed here.
 func (x *exchange) hostAllowed() bool {
 	name := hostname(x.r.Host)
-	if isLoopback(name) || listed(x.cfg.AllowedHosts, name) || listed(x.cfg.AllowedHosts, x.r.Host) {
+	if loopback.IsHost(name) || listed(x.cfg.AllowedHosts, name) || listed(x.cfg.AllowedHosts, x.r.Host) {
 		return true
 	}
 	if auth := x.cfg.Auth; auth != nil && auth.Resource != "" {
@@ -71,11 +72,3 @@ func listed(list []string, value string) bool {
 }
 
 func hostname(hostport string) string { return (&url.URL{Host: hostport}).Hostname() }
-
-func isLoopback(name string) bool {
-	if strings.EqualFold(name, "localhost") {
-		return true
-	}
-	addr, err := netip.ParseAddr(name)
-	return err == nil && addr.IsLoopback()
-}
