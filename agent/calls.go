@@ -186,11 +186,11 @@ func (t *turn) fanOut(ctx context.Context, batch []*callState) {
 		case e := <-ended:
 			left--
 			report(e.i)
-			t.settle(batch[e.i], e.result)
+			result := t.settle(batch[e.i], e.result)
 			if err := t.journal.save(ctx, running, t.state); err != nil {
 				t.fail(err)
 			}
-			t.emit(Event{Kind: ToolFinished, Call: batch[e.i].Call, Result: e.result})
+			t.emit(Event{Kind: ToolFinished, Call: batch[e.i].Call, Result: result})
 		}
 	}
 }
@@ -217,8 +217,9 @@ func (t *turn) start(ctx context.Context, c *callState, onProgress func(mcp.Prog
 	return t.session.Start(ctx, c.Name, c.Arguments, opts...)
 }
 
-// settle records how a call ended: with a reply, or with a question.
-func (t *turn) settle(c *callState, r client.Result) {
+// settle records how a call ended: with a reply, or with a question. It returns
+// the result to report, in which a call that waits is never a failure.
+func (t *turn) settle(c *callState, r client.Result) client.Result {
 	paused, isPaused := errors.AsType[*client.Suspended](r.Err)
 	refusal, isRefusal := errors.AsType[*session.PolicyError](r.Err)
 	switch {
@@ -227,7 +228,9 @@ func (t *turn) settle(c *callState, r client.Result) {
 		t.await(c, needsInput)
 	case t.opts.Store != nil && isRefusal && errors.Is(refusal.Err, client.ErrSuspend) && !c.Approved && !r.MayHaveRun:
 		t.await(c, needsApproval) // by the Session's own Approver
+		return client.Failed(&client.Suspended{})
 	default:
 		c.Phase, c.Reply, c.Checkpoint, c.Failure = done, t.reply(c.ID, r), nil, ""
 	}
+	return r
 }

@@ -26,7 +26,9 @@ const (
 )
 
 // An Event is something that happened during a turn. Every ToolStarted is
-// followed by one ToolFinished, also for a call that was refused.
+// followed by one ToolFinished, also for a call that was refused. A call that
+// stops for a question finishes as canceled, with a [*client.Suspended], and starts
+// again when the turn is resumed.
 type Event struct {
 	Kind     EventKind
 	Text     string

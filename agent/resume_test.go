@@ -249,3 +249,20 @@ func TestOfResumesThatAllFindTheTurnFreeOneGoesOn(t *testing.T) {
 	}
 	l.expectRan(t, "echo ?a")
 }
+
+func TestWaitingForApprovalIsNoFailure(t *testing.T) {
+	s := newLab(t).connect(t, &session.Options{
+		Policy:   session.Policy{Approve: []string{"echo"}},
+		Approver: func(context.Context, *session.Call) (bool, error) { return false, client.ErrSuspend },
+	})
+	bot := must(agent.New(s, agent.Options{Provider: mcptest.NewModel(calls("echo a")), Store: store.NewMemory()}))
+	var finished client.Result
+	res := must(bot.Run(t.Context(), nil, hello, func(e agent.Event) {
+		if e.Kind == agent.ToolFinished {
+			finished = e.Result
+		}
+	}))
+	if _, ok := errors.AsType[*client.Suspended](finished.Err); !ok || finished.Outcome != client.Canceled || res.Suspension == nil {
+		t.Errorf("the call finished with %+v, and the turn with %+v", finished, res)
+	}
+}

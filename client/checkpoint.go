@@ -28,7 +28,8 @@ func newCheckpoint(cp clientcore.Checkpoint) *Checkpoint {
 	return &Checkpoint{Version: checkpointVersion, TaskID: cp.TaskID, State: cp.State, Requests: cp.Requests, Responses: cp.Responses}
 }
 
-// Suspended is the error of a call whose handler returned [ErrSuspend].
+// Suspended is the error of a call whose handler returned [ErrSuspend]. Its
+// Checkpoint is nil if the call stopped before it was sent, to wait for approval.
 type Suspended struct{ Checkpoint *Checkpoint }
 
 func (*Suspended) Error() string { return "the call is suspended until it has its input" }

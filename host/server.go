@@ -90,6 +90,9 @@ func (s *Server) validate() error {
 	if ways != 1 {
 		return fmt.Errorf("server %q: it needs exactly one of a command, a URL, an in-process server and a REST API", s.Name)
 	}
+	if v := reflect.ValueOf(s.InProcess); v.Kind() == reflect.Pointer && v.IsNil() {
+		return fmt.Errorf("server %q: its in-process server is a nil pointer", s.Name)
+	}
 	if s.REST != nil {
 		return s.validateREST()
 	}

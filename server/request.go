@@ -9,6 +9,9 @@ import (
 
 // Request is the request that a handler serves, and its way back to the client.
 // It is safe for concurrent use. Once the request has ended, nothing is sent.
+//
+// Only a Server makes one. To test a handler that uses its Request, give the Server
+// to a host as InProcess.
 type Request struct {
 	call *servercore.Call
 	vars map[string]string

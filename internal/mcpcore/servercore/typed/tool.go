@@ -27,9 +27,11 @@ func Describe[In, Out any](tool *mcp.Tool) (err error) {
 
 // isStructured reports whether every value of t gives structured content.
 func isStructured(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
 	switch t {
-	case reflect.TypeFor[*mcp.CallToolResult](), reflect.TypeFor[mcp.CallToolResult](),
-		reflect.TypeFor[mcp.Content](), reflect.TypeFor[[]mcp.Content](), reflect.TypeFor[json.RawMessage]():
+	case reflect.TypeFor[mcp.CallToolResult](), reflect.TypeFor[mcp.Content](), reflect.TypeFor[[]mcp.Content](), reflect.TypeFor[json.RawMessage]():
 		return false
 	}
 	return t.Kind() != reflect.String && t.Kind() != reflect.Interface
@@ -56,8 +58,17 @@ func result(out any) (*mcp.CallToolResult, error) {
 	case []mcp.Content:
 		return &mcp.CallToolResult{Content: out}, nil
 	}
-	if v := reflect.ValueOf(out); v.Kind() == reflect.String {
+	v := reflect.ValueOf(out)
+	switch {
+	case v.Kind() == reflect.String:
 		return oneBlock(mcp.Text(v.String())), nil
+	case v.Kind() != reflect.Pointer:
+	case !isStructured(v.Type()) && v.IsNil():
+		return nil, nil
+	case !isStructured(v.Type()):
+		return result(v.Elem().Interface())
+	case v.IsNil(): // the tool has acted, so its call must not fail for want of a value
+		out = reflect.New(v.Type().Elem()).Interface()
 	}
 	structured, err := codec.Marshal(out)
 	if err != nil {
