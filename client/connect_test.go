@@ -147,3 +147,14 @@ func TestChildProcess(t *testing.T) {
 		t.Error(r)
 	}
 }
+
+func TestFailedWriteTellsWhyTheServerEnded(t *testing.T) {
+	c, err := client.Connect(t.Context(), client.Endpoint{Command: os.Args[0], Env: map[string]string{"CLIENT_TEST_CHILD": "deaf"}}, &client.Options{Protocol: legacy})
+	if err == nil { // the portable writer finds out later
+		<-c.Done()
+		err = errors.Join(c.Err(), c.Close())
+	}
+	if !strings.Contains(err.Error(), "lost my hearing") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -46,6 +46,12 @@ func child(role string) {
 	case "broken":
 		fmt.Fprintln(os.Stderr, "no database configured")
 		os.Exit(3)
+	case "deaf":
+		_, _ = bufio.NewReader(in).ReadString('\n')
+		fmt.Fprintln(os.Stderr, "lost my hearing")
+		os.Stdin.Close()
+		fmt.Println(`{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25"}}`)
+		os.Exit(3)
 	case "dies of the probe":
 		lines := bufio.NewReader(in)
 		first, _ := lines.ReadString('\n')

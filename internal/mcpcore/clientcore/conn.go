@@ -59,7 +59,8 @@ type Conn struct {
 	agreed   atomic.Pointer[agreement]
 	logLevel atomic.Pointer[mcp.LogLevel]
 	slots    chan struct{} // an element for each call in flight
-	closing  sync.Once
+	closing  atomic.Bool
+	released chan struct{} // closed once the transport is
 
 	mu        sync.Mutex
 	lastID    int64
@@ -67,6 +68,7 @@ type Conn struct {
 	spare     []*call
 	tasks     map[string]*call
 	questions map[string]*question // by the server's request id
+	asked     int                  // the bytes of the questions that are open
 	strays    map[Responder]time.Time
 	visits    map[string]chan struct{} // by elicitation id
 	watched   map[string]context.CancelFunc
@@ -79,7 +81,7 @@ type Conn struct {
 // if set, is the only revision to offer; hint is the one to try first.
 func Open(ctx context.Context, cfg Config, dial Dialer, pin, hint string) (*Conn, error) {
 	c := &Conn{
-		cfg: cfg, pin: pin, dialed: make(chan struct{}),
+		cfg: cfg, pin: pin, dialed: make(chan struct{}), released: make(chan struct{}),
 		slots:     make(chan struct{}, cfg.Limits.InFlight),
 		calls:     map[int64]*call{},
 		tasks:     map[string]*call{},
@@ -125,7 +127,15 @@ func (c *Conn) Close() {
 	}
 }
 
-func (c *Conn) release() { c.closing.Do(func() { _ = c.wire.Close() }) }
+// release closes the transport, or waits until whoever came first has. It waits
+// on a channel, since a wait for a lock would stop the fake clock of a user's test.
+func (c *Conn) release() {
+	if c.closing.CompareAndSwap(false, true) {
+		_ = c.wire.Close()
+		close(c.released)
+	}
+	<-c.released
+}
 
 // shut ends the connection, and every request with it.
 func (c *Conn) shut(cause error) {

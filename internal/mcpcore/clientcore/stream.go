@@ -12,6 +12,7 @@ import (
 	"github.com/patchbay/patchbay/internal/mcpcore/line"
 	"github.com/patchbay/patchbay/internal/mcpcore/proc"
 	"github.com/patchbay/patchbay/internal/mcpcore/transport"
+	"github.com/patchbay/patchbay/mcp"
 )
 
 const (
@@ -54,8 +55,30 @@ func WithStderr(err error, lines []string) error {
 	if len(lines) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w; its last output:\n  %s", err, strings.Join(lines, "\n  "))
+	return fmt.Errorf("%w%s%s", err, stderrMark, strings.Join(lines, "\n  "))
 }
+
+const stderrMark = "; its last output:\n  "
+
+// WithoutStderr returns an error that matches what err does, and whose text lacks
+// the lines that WithStderr added.
+func WithoutStderr(err error) error {
+	if err == nil {
+		return nil
+	}
+	if text, _, found := strings.Cut(err.Error(), stderrMark); found {
+		return &reworded{text, err}
+	}
+	return err
+}
+
+type reworded struct {
+	text string
+	err  error
+}
+
+func (e *reworded) Error() string { return e.text }
+func (e *reworded) Unwrap() error { return e.err }
 
 // DialInProcess returns a Dialer that runs serve on a goroutine.
 func DialInProcess(serve func(ctx context.Context, in io.Reader, out io.Writer) error) Dialer {
@@ -133,10 +156,18 @@ func (s *stream) Send(_ context.Context, m *transport.Message) error {
 	if len(s.receiver.slots) >= busy {
 		send = s.out.SendBusy
 	}
-	if err := send(m.Data); err != nil {
-		return fmt.Errorf("%w: %w", transport.ErrDisconnected, err)
+	err := send(m.Data)
+	if err == nil {
+		return nil
 	}
-	return nil
+	// The connection is about to end, with an exit status and last lines that say
+	// more than a broken pipe does. Only a cancellation cannot wait for that.
+	if m.Method != mcp.NotifyCancelled {
+		if _, ended := receiveWithin(s.receiver.Done(), 3*lastWords); ended {
+			return s.receiver.Err()
+		}
+	}
+	return fmt.Errorf("%w: %w", transport.ErrDisconnected, err)
 }
 
 func (s *stream) Full() <-chan struct{} { return s.out.Full() }
