@@ -89,7 +89,7 @@ func TestRedaction(t *testing.T) {
 	redactor := NewRedactor([]string{"ssn"}, []*regexp.Regexp{regexp.MustCompile(`sk-\w+`)}, []string{"CRM_TOKEN=hush-env", "PWD=/home/ann"})
 	file, _ := recorded(t, RecordOptions{Redactor: redactor},
 		`>{"id":1,"method":"tools/call","params":{"arguments":{"note":"is hush-pw","Pass\u0077ord":"hush-pw","pin":8675309,"userSSN":["hush"],`+
-			`"headers":[{"name":"X-Api-Key","value":"hush"}],"body":"{\"secret\":\"hush\"}","path":"/home/ann"},"_meta":{"progressToken":7}}}`,
+			`"headers":[{"name":"X-Api-Key","value":"hush"},{"key":"Cookie","value":"hush"}],"body":"{\"secret\":\"hush\"}","path":"/home/ann"},"_meta":{"progressToken":7}}}`,
 		`<{"id":1,"result":{"text":"hush-pw, hush-env and sk-hush","maxTokens":9,"inputSchema":{"properties":{"password":{"type":"string"}}},`+
 			`"inputRequests":{"password":{"method":"elicitation/create"}}}}`,
 		"<password=hush", `<{"token":"hush"`, "<{\"token\":\"hush\xff\"}", `>[{"params":{"apiKey":"hush"}}]`)

@@ -101,7 +101,7 @@ func (r *Redactor) value(value []byte, s scope) []byte {
 	switch {
 	case codec.IsObject(value) && s == byKey:
 		// Headers and variables often come as {"name": "X-Api-Key", "value": …}.
-		pair := secret.IsKey(codec.Unquote(codec.Get(value, "name")), r.words)
+		pair := secret.IsKey(codec.Unquote(codec.Get(value, "name"))+" "+codec.Unquote(codec.Get(value, "key")), r.words)
 		return mapMembers(value, func(name string, member []byte) []byte {
 			if pair && name == "value" {
 				return r.value(member, hidden)

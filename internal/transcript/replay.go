@@ -77,7 +77,9 @@ func (t *Transcript) Replay(ctx context.Context, in io.Reader, out io.Writer, op
 			}
 			p.play(t.messages[first : i+1])
 		}
-		previous = m.millis
+		if m.from == Client || expected(m) {
+			previous = m.millis
+		}
 	}
 	slices.SortStableFunc(p.report.Differences, func(a, b Difference) int { return cmp.Compare(a.Line, b.Line) })
 	return p.report, ctx.Err()

@@ -102,7 +102,8 @@ func TestReplay(t *testing.T) {
 }
 
 func TestReplayKeepsPace(t *testing.T) {
-	transcript, err := Read(strings.NewReader(head + `{"ms":5000,"from":"client","message":{"id":1,"method":"a"}}` + "\n" + `{"ms":9000,"from":"server","message":{"id":1,"result":1}}`))
+	transcript, err := Read(strings.NewReader(head + `{"ms":4000,"from":"server","message":{"method":"n"}}` + "\n" +
+		`{"ms":5000,"from":"client","message":{"id":1,"method":"a"}}` + "\n" + `{"ms":9000,"from":"server","message":{"id":1,"result":1}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
