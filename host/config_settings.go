@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"net/netip"
+	"time"
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/roots"
@@ -89,12 +90,16 @@ func supervisionKeys(s *session.Supervision) configKeys {
 		"stable":     assign(&s.Stable, configValue.duration),
 		// In Go zero is the default and a negative value is never; a file can say what it means.
 		"maxRestarts": func(v configValue) { s.MaxRestarts = cmp.Or(v.count(), -1) },
-		"cooldown": func(v configValue) {
-			if s.Cooldown = -1; v.scalar() != "never" {
-				s.Cooldown = v.duration()
-			}
-		},
+		"cooldown":    assign(&s.Cooldown, configValue.durationOrNever),
+		"hang":        assign(&s.Hang, configValue.durationOrNever),
 	}
+}
+
+func (v configValue) durationOrNever() time.Duration {
+	if v.scalar() == "never" {
+		return -1
+	}
+	return v.duration()
 }
 
 func (v configValue) roots() roots.Handler {

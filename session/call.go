@@ -24,18 +24,18 @@ import (
 func (s *Session) Call(ctx context.Context, name string, args any, opts ...client.CallOption) client.Result {
 	t := s.table.Load()
 	m, e := t.route(name)
+	if e != nil && t.pins(m) && m.up.behind().wait(ctx) { // a pin is held against the latest definition
+		t = s.table.Load()
+		m, e = t.route(name)
+	}
 	if e != nil && m.direct {
 		if c, v := m.up.live.Load(), t.judge(m, e); c != nil && v.refusal == "" && !v.approval {
-			r := c.Call(ctx, e.tool.Name, args, opts...)
-			if r.Value != nil {
-				m.up.observe(c, nil)
+			sent := time.Now()
+			r := m.up.call(ctx, c, e.tool.Name, args, opts)
+			if r.Value != nil || !m.interrupted(ctx, &r) {
 				return r
 			}
-			m.up.observe(c, r.Err)
-			if !m.interrupted(ctx, &r) {
-				return r
-			}
-			return s.dispatch(ctx, name, args, opts, &delivery{sends: 1, last: r, lastClient: c, lastTool: e.tool})
+			return s.dispatch(ctx, name, args, opts, &delivery{sends: 1, last: r, lastClient: c, lastTool: e.tool, patience: patience{spent: time.Since(sent)}})
 		}
 	}
 	return s.dispatch(ctx, name, args, opts, &delivery{})
@@ -111,7 +111,9 @@ func (s *Session) resolve(ctx context.Context, name string, opts []client.CallOp
 	t := s.table.Load()
 	m, e := t.route(name)
 	if m != nil {
+		spent := p.spent
 		*p = newPatience(m, opts)
+		p.spent = spent
 	}
 	if e == nil && m != nil {
 		err := p.wait(ctx, func(ctx context.Context) error {

@@ -70,10 +70,10 @@ func (c *catalog) equal(other *catalog) bool {
 }
 
 // Tools returns the tools that policy lets this Session call, sorted by
-// qualified name. It asks no server: the catalogue follows their change
-// notices, and keeps the tools of a server that is idle or down.
+// qualified name, after [Session.Settle]. The catalogue follows the servers'
+// change notices, and keeps the tools of one that is idle or down.
 func (s *Session) Tools(ctx context.Context) ([]Tool, error) {
-	if err := s.usable(ctx); err != nil {
+	if err := s.Settle(ctx); err != nil {
 		return nil, err
 	}
 	t := s.table.Load()

@@ -48,7 +48,10 @@ func (d *delivery) send(ctx context.Context, call *Call) client.Result {
 				return d.result(d.last)
 			}
 			// A lost process is seen a moment before its supervisor hears of it.
-			sleep(ctx, time.Duration(d.sends)*resendPause, d.lastClient.Done())
+			_ = d.patience.wait(ctx, func(ctx context.Context) error {
+				sleep(ctx, time.Duration(d.sends)*resendPause, d.lastClient.Done())
+				return nil
+			})
 		}
 		c, tool, err := d.prepare(ctx, call)
 		if err != nil {
@@ -58,13 +61,10 @@ func (d *delivery) send(ctx context.Context, call *Call) client.Result {
 			m.up.release()
 			return d.result(d.last)
 		}
-		r := c.Call(ctx, tool.Name, call.Arguments, m.options(d.patience.shorten(call.Options))...)
+		sent := time.Now()
+		r := m.up.call(ctx, c, tool.Name, call.Arguments, m.options(d.patience.shorten(call.Options, d.sends > 0)))
+		d.patience.spent += time.Since(sent)
 		m.up.release()
-		if r.Value != nil {
-			m.up.observe(c, nil)
-		} else {
-			m.up.observe(c, r.Err)
-		}
 		d.mayHaveRun = d.mayHaveRun || d.last.MayHaveRun
 		d.sends, d.last, d.lastClient, d.lastTool = d.sends+1, r, c, tool
 	}
@@ -128,7 +128,7 @@ func (m *member) interrupted(ctx context.Context, r *client.Result) bool {
 }
 
 func (d *delivery) mayResend(ctx context.Context) bool {
-	if !d.member.interrupted(ctx, &d.last) || d.sends >= maxSends {
+	if !d.member.interrupted(ctx, &d.last) || d.sends >= maxSends || d.patience.spent >= d.patience.limit {
 		return false
 	}
 	// A call that was in flight at two crashes is likely their cause.
@@ -178,17 +178,22 @@ func (u *upstream) throttle(ctx context.Context) error {
 }
 
 // A patience is what is left of a call's time. The client has a clock of its own
-// for each send; this one covers the waits before it.
+// for each send; this one covers the waits before it, and the earlier sends.
 type patience struct {
 	limit time.Duration
-	own   bool // the limit is the caller's, not the server's
+	own   bool          // the limit is the caller's, not the server's
+	idle  time.Duration // the server's limit on a call without progress
 	spent time.Duration
 }
 
-const defaultPatience = 10 * time.Minute // as the client's limit on a call
+// As the client's limits on a call.
+const (
+	defaultPatience = 10 * time.Minute
+	defaultIdle     = time.Minute
+)
 
 func newPatience(m *member, opts []client.CallOption) patience {
-	p := patience{limit: cmp.Or(m.up.def.Limits.Call, defaultPatience)}
+	p := patience{limit: cmp.Or(m.up.def.Limits.Call, defaultPatience), idle: cmp.Or(m.up.def.Limits.Idle, defaultIdle)}
 	if len(opts) > 0 {
 		var o clientcore.CallOptions
 		for _, opt := range opts {
@@ -213,10 +218,14 @@ func (p *patience) wait(ctx context.Context, wait func(context.Context) error) e
 	return err
 }
 
-// shorten takes the time spent off a caller's own timeout.
-func (p *patience) shorten(opts []client.CallOption) []client.CallOption {
-	if !p.own || p.spent < time.Millisecond {
+// shorten takes the time spent off a caller's own timeout, and for a call that is
+// sent again, off the server's too.
+func (p *patience) shorten(opts []client.CallOption, again bool) []client.CallOption {
+	if !p.own && !again || p.spent < time.Millisecond {
 		return opts
+	}
+	if !p.own {
+		opts = append([]client.CallOption{client.WithIdleTimeout(p.idle)}, opts...)
 	}
 	return append(slices.Clip(opts), client.WithTimeout(max(p.limit-p.spent, time.Millisecond).Round(time.Millisecond)))
 }

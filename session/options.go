@@ -141,6 +141,9 @@ type Supervision struct {
 	// Stable is how long a server must stay up for its restart to count as a
 	// success. Answering a call counts too.
 	Stable time.Duration
+	// Hang is how long a server may answer nothing, not even a ping, after a
+	// request has timed out. It is then restarted. If Hang is negative, never.
+	Hang time.Duration
 	// Cooldown is how long a server that is parked, or needs a login, rests before
 	// one more try. If it is negative, the clock never brings such a try.
 	Cooldown time.Duration
@@ -151,6 +154,7 @@ func (s Supervision) withDefaults() Supervision {
 	s.MaxBackoff = max(s.Backoff, cmp.Or(s.MaxBackoff, 30*time.Second))
 	s.MaxRestarts = cmp.Or(s.MaxRestarts, 5)
 	s.Stable = cmp.Or(s.Stable, 10*time.Second)
+	s.Hang = cmp.Or(s.Hang, time.Minute)
 	s.Cooldown = cmp.Or(s.Cooldown, 5*time.Minute)
 	return s
 }

@@ -157,6 +157,12 @@ func (t *table) judge(m *member, e *entry) verdict {
 	return v
 }
 
+// pins reports whether any policy pins the tools of m.
+func (t *table) pins(m *member) bool {
+	pins := func(p *Policy) bool { return p != nil && p.Pins != nil }
+	return pins(t.operator) || pins(t.user) || pins(m.policy)
+}
+
 func (p *Policy) harmless(e *entry) bool { return p != nil && matchTool(p.Harmless, &e.tool, false) }
 
 func (p *Policy) judge(e *entry, mutating bool, v *verdict) {

@@ -1,12 +1,14 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"time"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 )
 
 // The least time between two listings that change notices cause, and the most
@@ -52,27 +54,26 @@ func (u *upstream) markStale() {
 	signal(u.stale)
 }
 
-// refresh acts on a change notice, and reports whether there was a change.
-func (u *upstream) refresh(ctx context.Context, c *client.Client) bool {
+// refresh lists the tools for the supervisor, and reports whether there was a change.
+func (u *upstream) refresh(ctx context.Context, c *client.Client) (changed bool, err error) {
 	before := u.catalog.Load()
 	if err := u.listTools(ctx, c); err != nil {
 		if ctx.Err() == nil && !drain(c.Done()) {
 			u.observe(c, err)
 			u.problem(fmt.Errorf("listing tools: %w", err))
-			u.markStale()
 		}
-		return false
+		return false, err
 	}
 	u.mu.Lock()
 	if u.state != Ready && u.live.Load() == c {
 		u.setLocked(Ready, nil)
 	}
 	u.mu.Unlock()
-	changed := u.catalog.Load() != before
+	changed = u.catalog.Load() != before
 	if changed {
 		u.remember(ctx, c.Info())
 	}
-	return changed
+	return changed, nil
 }
 
 func (u *upstream) listTools(ctx context.Context, c *client.Client) error {
@@ -102,10 +103,14 @@ func (u *upstream) listOnMiss(ctx context.Context, c *client.Client) error {
 
 func (u *upstream) listToolsInTurn(ctx context.Context, c *client.Client) error {
 	u.noticed.Store(false)
-	tools, err := collect(c.Tools(ctx, client.WithoutCache()))
+	var ttl time.Duration // the least that a page states
+	tools, err := collect(c.Tools(ctx, client.WithoutCache(), func(o *clientcore.CallOptions) {
+		o.OnTTL = func(fresh time.Duration) { ttl = min(cmp.Or(ttl, fresh), cmp.Or(fresh, ttl)) }
+	}))
 	if err != nil {
 		return err
 	}
+	u.setExpiry(ttl, c.Info().Capabilities.Tools)
 	u.setCatalog(newCatalog(u.def.Name, tools))
 	return nil
 }

@@ -21,7 +21,7 @@ type Match struct {
 // that policy lets this Session call. A limit below 1 means ten. The index is
 // built on first use, and again after the catalogue has changed.
 func (s *Session) Search(ctx context.Context, query string, limit int) (matches []Match, err error) {
-	if err := s.usable(ctx); err != nil {
+	if err := s.Settle(ctx); err != nil {
 		return nil, err
 	}
 	if limit < 1 {

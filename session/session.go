@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -286,7 +287,8 @@ func (m *member) with(ctx context.Context, do func(context.Context, lease) error
 		return err
 	}
 	defer m.up.release()
+	defer m.up.watchdog.enter().Add(-1)
 	err = do(ctx, lease{m, c})
 	m.up.observe(c, err)
-	return err
+	return m.up.discreet(cmp.Or(m.up.watchdog.hungErr(c, err), err))
 }

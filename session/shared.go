@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/patchbay/patchbay/elicitation"
+	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/sampling"
 )
@@ -38,6 +39,15 @@ func Share(server Server, opts *Options) (*Shared, error) {
 
 func refuseSampling(context.Context, *sampling.Request) (*mcp.CreateMessageResult, error) {
 	return nil, &mcp.Error{Code: -1, Message: "sampling refused: the request belongs to no one user of this shared connection"}
+}
+
+// discreet takes a shared server's standard error out of err. Servers log what
+// they are asked, and the text of an error goes to a user or a model.
+func (u *upstream) discreet(err error) error {
+	if !u.shared {
+		return err
+	}
+	return clientcore.WithoutStderr(err)
 }
 
 // Close stops the server. Sessions that still have it show it as [Stopped].

@@ -121,11 +121,14 @@ func (u *upstream) fail(ctx context.Context, c *client.Client, err error, wasUp,
 		u.failures++
 		drain(u.demand) // those callers now have their answer
 	}
-	if len(stderr) > 0 {
+	shown := err
+	if u.shared && wasUp && u.used { // its last lines may be about any user
+		shown = u.discreet(err)
+	} else if len(stderr) > 0 {
 		u.stderr = stderr
 	}
 	u.live.Store(nil)
-	u.setLocked(state, err)
+	u.setLocked(state, shown)
 	u.mu.Unlock()
 	u.log.Warn("server down", "server", u.def.Name, "state", string(state), "error", err)
 	return state
@@ -146,6 +149,7 @@ func (u *upstream) connect(ctx context.Context) (*client.Client, error) {
 		return nil, err
 	}
 	drain(u.stale)
+	drain(u.watchdog.suspect)
 	err = u.listTools(ctx, c)
 	if err == nil && drain(u.stale) {
 		// Some servers add tools as soon as they have seen our capabilities.
@@ -174,7 +178,7 @@ func (u *upstream) connect(ctx context.Context) (*client.Client, error) {
 		u.restarts++
 	}
 	was := u.info
-	u.info, u.wasReady, u.lastUsed = c.Info(), true, time.Now()
+	u.info, u.wasReady, u.used, u.lastUsed = c.Info(), true, false, time.Now()
 	if u.info.Instructions != was.Instructions {
 		u.publishLocked(Event{Kind: ToolsChanged})
 	}
@@ -200,7 +204,11 @@ func (u *upstream) serve(ctx context.Context, c *client.Client) error {
 		idle = time.After(d)
 	}
 	var pace pacer
+	defer u.caughtUp()
 	for {
+		if due == nil || pace.delay() > promptRefresh {
+			u.caughtUp()
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -212,7 +220,16 @@ func (u *upstream) serve(ctx context.Context, c *client.Client) error {
 			}
 		case <-due:
 			due = nil
-			pace.done(u.refresh(ctx, c))
+			changed, err := u.refresh(ctx, c)
+			if pace.done(changed); err != nil {
+				u.markStale()
+			}
+		case <-u.expired:
+			_, _ = u.refresh(ctx, c) // after a failure the catalogue just expires again
+		case <-u.watchdog.suspect:
+			if err := u.checkAlive(ctx, c); err != nil {
+				return err
+			}
 		case <-idle:
 			left := u.stopIfIdle(ctx)
 			if left <= 0 {
@@ -241,27 +258,20 @@ func (u *upstream) stopIfIdle(ctx context.Context) time.Duration {
 
 // onEvent passes a client's news on to the Sessions that may have it.
 func (u *upstream) onEvent(e client.Event) {
-	out := Event{URI: e.URI, Log: e.Log, Method: e.Method, Params: e.Params}
-	switch e.Kind {
-	case client.ToolsChanged:
+	switch {
+	case e.Kind == client.ToolsChanged:
+		u.mu.Lock()
+		defer u.mu.Unlock()
 		u.markStale()
-	case client.ResourcesChanged:
-		out.Kind = ResourcesChanged
-	case client.PromptsChanged:
-		out.Kind = PromptsChanged
-	case client.ResourceUpdated:
-		out.Kind = ResourceUpdated
-	case client.Log:
-		out.Kind = Log
-	case client.Notification:
-		out.Kind = Notification
-	case client.Problem:
+		u.fallBehindLocked()
+		return
+	case e.Kind == client.Problem:
 		u.problem(e.Err)
-	}
-	if out.Kind == "" || u.shared && (out.Kind == Log || out.Kind == Notification) {
+		return
+	case u.shared && (e.Kind == client.Log || e.Kind == client.Notification):
 		return
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.publishLocked(out)
+	u.publishLocked(Event{Kind: EventKind(e.Kind), URI: e.URI, Log: e.Log, Method: e.Method, Params: e.Params})
 }

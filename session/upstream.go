@@ -33,12 +33,14 @@ type upstream struct {
 	limiter  *rate.Limiter // nil without a rate limit
 	memory   memory
 	index    indexCache // for the Sessions that share it
+	watchdog watchdog
 
 	live     atomic.Pointer[client.Client] // nil unless connected
 	catalog  atomic.Pointer[catalog]
 	answered atomic.Bool // this connection has answered a call
 	noticed  atomic.Bool // the catalogue is known to be out of date
 
+	expired  chan struct{}  // their listing has outlived its time, and someone wants them
 	stale    chan struct{}  // the tools need listing
 	demand   chan struct{}  // a caller is waiting for the server to be tried
 	listing  turn           // held while the tools are listed
@@ -66,6 +68,9 @@ type upstream struct {
 	interrupt func()        // ends the supervisor's current run of attempts
 	busy      int           // leases
 	lastUsed  time.Time
+	used      bool      // this connection has been lent to a request
+	expires   time.Time // of the catalogue; zero for never
+	catchUp   *catchUp  // nil unless a listing is about to bring news
 	members   map[*member]struct{}
 	watchers  map[string]map[*member]struct{} // by subscribed URI
 	lists     lists
@@ -108,11 +113,13 @@ func newUpstream(def Server, opts *Options, shared bool) *upstream {
 		def: def, shared: shared, prefixes: aliasPrefixes(def.Name), host: opts.Info, log: opts.Logger,
 		memory: newMemory(def, opts),
 		stale:  make(chan struct{}, 1), demand: make(chan struct{}, 1),
-		listing: make(turn, 1), settings: make(turn, 1),
+		expired: make(chan struct{}, 1), listing: make(turn, 1), settings: make(turn, 1),
 		state: Connecting, changed: make(chan struct{}), members: map[*member]struct{}{},
 	}
 	u.ctx, u.cancel = context.WithCancel(context.Background())
 	u.catalog.Store(&catalog{})
+	u.watchdog.suspect = make(chan struct{}, 1)
+	u.watchdog.cohort.Store(new(atomic.Int64))
 	if def.Rate.PerSecond > 0 {
 		u.limiter = rate.NewLimiter(rate.Limit(def.Rate.PerSecond), max(def.Rate.Burst, 1))
 	}
@@ -204,6 +211,7 @@ func (u *upstream) publishLocked(e Event) {
 // problem reports a fault that does not end the connection.
 func (u *upstream) problem(err error) {
 	u.log.Warn("server problem", "server", u.def.Name, "error", err)
+	err = u.discreet(err)
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, known := range u.problems {
@@ -251,7 +259,7 @@ func (u *upstream) acquire(ctx context.Context) (*client.Client, error) {
 	defer u.mu.Unlock()
 	for failures := u.failures; ; {
 		if c := u.live.Load(); c != nil && !drain(c.Done()) {
-			u.busy++
+			u.busy, u.used = u.busy+1, true
 			return c, nil
 		}
 		switch {
@@ -278,9 +286,26 @@ func (u *upstream) release() {
 	u.lastUsed = time.Now()
 }
 
+// call sends a tool call on c.
+func (u *upstream) call(ctx context.Context, c *client.Client, tool string, args any, opts []client.CallOption) client.Result {
+	defer u.watchdog.enter().Add(-1)
+	r := c.Call(ctx, tool, args, opts...)
+	if r.Value != nil {
+		u.observe(c, nil)
+		return r
+	}
+	u.observe(c, r.Err)
+	if err := u.watchdog.hungErr(c, r.Err); err != nil {
+		r.Outcome, r.Err = client.ProtocolError, err
+	}
+	r.Err = u.discreet(r.Err)
+	return r
+}
+
 // observe keeps the state true to what requests on c find: credentials can
 // lapse, and be renewed elsewhere, while the connection lives.
 func (u *upstream) observe(c *client.Client, err error) {
+	u.watchdog.note(err)
 	if err == nil && u.answered.Load() || err != nil && !errors.Is(err, auth.ErrLoginRequired) {
 		return
 	}

@@ -1,10 +1,13 @@
 package clientcore
 
+import "time"
+
 // CallOptions is what the options of package client set. It lies here so that
 // package session can read them too.
 type CallOptions struct {
 	Request
 	Unchecked bool
 	Uncached  bool
-	Err       error // an option was given a bad value
+	OnTTL     func(time.Duration) // hears for how long each fetched result stays fresh
+	Err       error               // an option was given a bad value
 }
