@@ -21,9 +21,13 @@ type offer struct {
 }
 
 // currentOffer builds an offer only if the Session has changed since the last.
-func (a *Agent) currentOffer(ctx context.Context) (*offer, error) {
+// With search set it offers tool search, however small the catalogue.
+func (a *Agent) currentOffer(ctx context.Context, search bool) (*offer, error) {
+	if err := a.session.Settle(ctx); err != nil { // the last step's calls may have changed the tools
+		return nil, fmt.Errorf("agent: listing tools: %w", err)
+	}
 	revision := a.session.Revision()
-	if o := a.offer.Load(); o != nil && o.revision == revision {
+	if o := a.offer.Load(); o != nil && o.revision == revision && !search {
 		return o, nil
 	}
 	tools, err := a.session.Tools(ctx)
@@ -39,14 +43,16 @@ func (a *Agent) currentOffer(ctx context.Context) (*offer, error) {
 		o.definitions = append(o.definitions, llm.Tool{Name: t.Alias, Description: description, InputSchema: t.InputSchema})
 	}
 	sections := []string{a.opts.System}
-	if len(tools) > a.opts.Limits.Tools || sizeOf(o.definitions) > a.opts.Limits.ToolBytes {
+	if search || len(tools) > a.opts.Limits.Tools || sizeOf(o.definitions) > a.opts.Limits.ToolBytes {
 		o.definitions = searchDefinitions()
 		sections = append(sections, searchPrompt(tools))
 	}
 	sections = append(sections, instructions(a.session.Status(), a.opts.Limits.InstructionBytes))
 	o.system = strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n\n")
 	o.definitions, o.bytes = slices.Clip(o.definitions), sizeOf(o.definitions)
-	a.offer.Store(o)
+	if !search {
+		a.offer.Store(o)
+	}
 	return o, nil
 }
 

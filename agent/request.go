@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 
 // Providers agree on no code for these two refusals, only on some words.
 var (
-	tooLong = regexp.MustCompile(`(?i)context[ _](length|size|window)|(prompt|input) is too long|input token count`)
+	tooLong = regexp.MustCompile(`(?i)context[ _](length|size|window|limit)|(prompt|input) (is )?too long|input token count|prompt length|request too large|reduce the length`)
 	noMedia = regexp.MustCompile(`(?i)image|vision|audio|multi-?modal`)
 )
 
@@ -23,7 +24,7 @@ var (
 // the provider says that it is too long, or objects to a tool's media, ask tries
 // again with less.
 func (t *turn) ask(ctx context.Context, offer *offer) (res *llm.Response, size int, err error) {
-	const attempts = 5
+	const attempts = 10
 	req, size, err := t.request(offer)
 	if err != nil {
 		return nil, 0, err
@@ -37,8 +38,11 @@ func (t *turn) ask(ctx context.Context, offer *offer) (res *llm.Response, size i
 			return res, size, err
 		}
 		switch reason := refusal.Code + " " + refusal.Message; {
-		case tooLong.MatchString(reason):
-			t.contextTokens = size * 2 / 3
+		case tooLong.MatchString(reason), refusal.Status == http.StatusRequestEntityTooLarge:
+			var unlisted error
+			if offer, unlisted = t.shrink(ctx, offer, size, sent); unlisted != nil {
+				return nil, 0, unlisted
+			}
 		case noMedia.MatchString(reason) && tokens(withoutMedia(sent)...) < tokens(sent...):
 			t.textOnly = true
 		default:
@@ -49,6 +53,24 @@ func (t *turn) ask(ctx context.Context, offer *offer) (res *llm.Response, size i
 			return nil, 0, err
 		}
 	}
+}
+
+// shrink makes the next request smaller than one of size tokens that was refused.
+// It cuts the history, unless the tools' definitions are the larger part or the
+// history can give no more: then tool search takes their place.
+func (t *turn) shrink(ctx context.Context, offer *offer, size int, sent []llm.Message) (*offer, error) {
+	history := tokens(sent...)
+	keep := history / 2
+	if t.contextTokens == 0 { // the first refusal is most often a near miss
+		keep = history * 2 / 3
+	}
+	_, fits := trim(sent, keep)
+	if worthIt := offer.bytes > 2*sizeOf(searchDefinitions()); worthIt && (!fits || textTokens(offer.bytes) > history) {
+		t.searchOnly = true
+		return t.currentOffer(ctx, true)
+	}
+	t.contextTokens = size - history + keep
+	return offer, nil
 }
 
 // request builds the next request within the budgets, and estimates its tokens.

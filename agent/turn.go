@@ -22,6 +22,7 @@ type turn struct {
 	// What the provider's refusals have shown the model to take.
 	contextTokens int
 	textOnly      bool
+	searchOnly    bool // not even the tools' definitions
 }
 
 // run takes steps until the turn ends or waits, and records that in the store.
@@ -87,7 +88,7 @@ func (t *turn) step(ctx context.Context) error {
 	if t.Steps >= t.opts.Limits.Steps {
 		return overLimit("agent steps in a turn", t.opts.Limits.Steps)
 	}
-	offer, err := t.currentOffer(ctx)
+	offer, err := t.currentOffer(ctx, t.searchOnly)
 	if err != nil {
 		return err
 	}
