@@ -38,7 +38,7 @@ type HTTPLimits struct {
 	Sessions    int           // protocol sessions; likewise
 	ReplayBytes int           // events that a session keeps for a client that resumes
 	SessionIdle time.Duration // how long an unused session is kept
-	Transfer    time.Duration // to send a body (else 408), and to take each MiB of a response
+	Transfer    time.Duration // to send a body (else 408), to take each MiB of a response, and to reconnect to a full server
 }
 
 // ErrUnavailable is what [Auth.Verify] returns, or wraps, when it cannot tell

@@ -280,3 +280,39 @@ func TestShutdownOverHTTP(t *testing.T) {
 	}
 	must(t, <-done)
 }
+
+func TestFullServerDropsTheQuestionsOfVanishedClients(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := newServer(t, server.Options{HTTP: server.HTTPOptions{Limits: server.HTTPLimits{Requests: 2}}})
+		addTool(t, srv, "ask", askName)
+		addTool(t, srv, "quick", sayOK)
+		s := speaker{version: handshake, caps: everyInput}
+		join := func() string { return record(srv, "http://localhost/", s.hello()).Header().Get("Mcp-Session-Id") }
+		ask := func(ctx context.Context, session string) {
+			body := strings.NewReader(s.request("tools/call", `"name":"ask"`, ""))
+			req := httptest.NewRequestWithContext(ctx, http.MethodPost, "http://localhost/", body)
+			req.Header.Set("Mcp-Session-Id", session)
+			go srv.Handler().ServeHTTP(httptest.NewRecorder(), req)
+			synctest.Wait()
+		}
+		other := join()
+		quick := func() int {
+			defer time.Sleep(time.Second)
+			return record(srv, "http://localhost/", s.request("tools/call", `"name":"quick"`, ""), "Mcp-Session-Id", other).Code
+		}
+		leaving, vanish := context.WithCancel(t.Context())
+		ask(leaving, join())
+		ask(t.Context(), join())
+		vanish()
+		for range 2 { // it may only be reconnecting
+			equal(t, quick(), http.StatusServiceUnavailable)
+		}
+		time.Sleep(time.Minute)
+		equal(t, quick(), http.StatusServiceUnavailable)
+		equal(t, quick(), http.StatusOK)
+
+		// The client that stayed has kept its place.
+		ask(t.Context(), join())
+		equal(t, quick(), http.StatusServiceUnavailable)
+	})
+}

@@ -295,6 +295,7 @@ func TestShutdown(t *testing.T) {
 		done := make(chan error, 1)
 		go func() { done <- srv.Shutdown(t.Context()) }()
 		equal(t, p.next().at("result", "_meta", mcp.MetaSubscriptionID), "1")
+		contains(t, p.next(), mcp.NotifyCancelled, `"requestId":1`)
 		contains(t, p.tool("slow", "{}").at("error"), "shutting down")
 		equal(t, len(done), 0)
 		close(g.release)

@@ -10,16 +10,20 @@ import (
 	"github.com/patchbay/patchbay/mcp"
 )
 
-// AddTool serves a function as a tool, in place of any tool of the same name.
+// AddTool serves a function as a tool, in place of any tool of the same name. A
+// name has 1 to 128 characters out of A-Z, a-z, 0-9, "_", "-" and ".".
 //
-// The schemas that tool lacks come from the types. In is a struct or a map: a
-// field is required unless it is tagged omitempty or omitzero, and its jsonschema
-// tag describes it. Arguments that do not fit never reach the handler: they are a
-// tool error, which lists its reasons under [mcp.MetaViolations] too.
+// The schemas that tool lacks come from the types. In is a struct, a pointer to one
+// or a map; struct{} takes no arguments. A field is required unless it is tagged
+// omitempty or omitzero, and its jsonschema tag describes it. Arguments that do not
+// fit never reach the handler: they are a tool error, which lists its reasons under
+// [mcp.MetaViolations] too. One that is left out takes the default that tool's own
+// input schema gives it.
 //
 // A string result is text. An [mcp.Content], a slice of them or a
 // *[mcp.CallToolResult] goes as it is. Anything else is structured content, and
-// also text for the clients that read only that.
+// also text for the clients that read only that. A pointer counts as what it
+// points to, and a nil pointer to a struct as the zero struct.
 //
 // An error is a tool error that the model can read; only an *[mcp.Error] becomes
 // a protocol error. A panic fails the one call. With tool.Execution set, the call
@@ -32,10 +36,10 @@ func AddTool[In, Out any](s *Server, tool mcp.Tool, handler func(ctx context.Con
 	if err != nil {
 		return fmt.Errorf("tool %q: %w", tool.Name, err)
 	}
-	decode := typed.Decoder[In]()
+	decode, defaults := typed.Decoder[In](), typed.DefaultsOf(tool.InputSchema)
 	return s.AddRawTool(tool, func(ctx context.Context, req *Request, args json.RawMessage) (*mcp.CallToolResult, error) {
 		var in In
-		if err := decode(args, &in); err != nil {
+		if err := decode(defaults.Apply(args), &in); err != nil {
 			return nil, fmt.Errorf("invalid arguments: %w", err)
 		}
 		out, err := handler(ctx, req, in)

@@ -217,3 +217,22 @@ func TestPagination(t *testing.T) {
 func rawOK(context.Context, *server.Request, json.RawMessage) (*mcp.CallToolResult, error) {
 	return nil, nil
 }
+
+func TestArgumentsTakeTheDefaultsOfTheirSchema(t *testing.T) {
+	type key struct {
+		Ascending bool `json:"ascending"`
+	}
+	srv := newServer(t, server.Options{})
+	must(t, server.AddTool(srv, mcp.Tool{Name: "find", InputSchema: []byte(`{"type":"object","properties":{
+		"limit": {"type":"integer", "default": 10}, "default": {"type":"string"},
+		"sort": {"default": [ {} ], "items": {"properties": {"ascending": {"default": true}}}}}}`)},
+		func(_ context.Context, _ *server.Request, in struct {
+			Limit int   `json:"limit"`
+			Sort  []key `json:"sort"`
+		}) (string, error) {
+			return fmt.Sprint(in), nil
+		}))
+	p := dial(t, srv, modern, "{}")
+	equal(t, p.tool("find", `{}`).said(), "{10 [{true}]}")
+	equal(t, p.tool("find", `{"limit":0,"sort":[{"ascending":false},{}]}`).said(), "{0 [{false} {true}]}")
+}

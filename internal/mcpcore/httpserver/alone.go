@@ -28,8 +28,7 @@ func (x *exchange) postAlone(invalid error) {
 			return
 		}
 	}
-	if err := slot.enter(); err != nil {
-		x.refuse(http.StatusServiceUnavailable, err)
+	if !x.admit(slot) {
 		return
 	}
 	defer slot.leave()

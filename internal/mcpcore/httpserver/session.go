@@ -6,7 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,8 +18,9 @@ import (
 )
 
 type sessions struct {
-	mu   sync.Mutex
-	byID map[string]*session
+	mu    sync.Mutex
+	byID  map[string]*session
+	swept time.Time
 }
 
 // A session is a connection of the handshake era, spread over many HTTP requests.
@@ -36,6 +39,7 @@ type session struct {
 	logged  int       // their size
 	users   int       // HTTP requests and calls under way
 	idle    *time.Timer
+	seen    time.Time // when the latest response to its client ended
 }
 
 // openSession returns a session that is held once, or answers the request.
@@ -87,6 +91,44 @@ func (t *sessions) remove(s *session) {
 	if s.idle != nil {
 		s.idle.Stop()
 	}
+}
+
+// admit counts a request that is to run, or answers it and reports false.
+func (x *exchange) admit(slot *gauge) bool {
+	err := slot.enter()
+	if err != nil {
+		x.sessions.dropDeserted()
+		x.refuse(http.StatusServiceUnavailable, err)
+	}
+	return err == nil
+}
+
+// dropDeserted makes room in a full server, by giving up on the questions of
+// clients that have gone. While there is room, they may still come back.
+func (t *sessions) dropDeserted() {
+	var all []*session
+	t.mu.Lock()
+	if time.Since(t.swept) >= time.Second {
+		t.swept, all = time.Now(), slices.Collect(maps.Values(t.byID))
+	}
+	t.mu.Unlock()
+	for _, s := range all {
+		if s.deserted() {
+			s.conn.DropQuestions()
+		}
+	}
+}
+
+// deserted reports whether the client has read none of the streams for a while.
+func (s *session) deserted() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, st := range s.streams {
+		if st.reader != nil {
+			return false
+		}
+	}
+	return time.Since(s.seen) > s.limits.Transfer
 }
 
 // findSession returns the caller's session, or answers the request. Another

@@ -84,8 +84,7 @@ func (x *exchange) deliver(s *session, body []byte, invalid error, reply *pendin
 		s.conn.Receive(&x.msg, nil)
 		return false, true
 	}
-	if err := x.running.enter(); err != nil {
-		x.refuse(http.StatusServiceUnavailable, err)
+	if !x.admit(&x.running) {
 		return false, false
 	}
 	s.hold()
@@ -120,7 +119,7 @@ func (st *stream) detach(x *exchange) {
 	st.s.mu.Lock()
 	defer st.s.mu.Unlock()
 	if st.reader == x {
-		st.reader = nil
+		st.reader, st.s.seen = nil, time.Now()
 		st.s.trim()
 		st.signal()
 	}

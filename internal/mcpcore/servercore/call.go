@@ -22,7 +22,10 @@ type Call struct {
 	principal Principal
 	key       callKey
 	entered   bool
+	listening bool // it is a subscription that has been acknowledged
 	inline    bool // it changes the connection, so it runs before the next message
+
+	size int // what it adds to Conn.callBytes
 
 	era     era
 	rev     *revision.Revision
@@ -220,6 +223,11 @@ func (c *Call) finish(err error) {
 		defer c.srv.leave()
 	}
 	c.reply.Finish(frame, status)
+	if c.listening && frame != nil && c.conn != c.srv.shared {
+		// A stream cannot close for one subscription, so its end is announced. The
+		// response goes first: a client may disregard one to a canceled request.
+		_ = c.conn.out.Send(cancellation(c.id)) // the connection may be ending too
+	}
 	c.cancel(nil)
 }
 

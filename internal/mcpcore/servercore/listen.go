@@ -72,6 +72,7 @@ func listen(c *Call) error {
 	// The watcher starts before the client hears of it, so that no change falls
 	// between the two. Its mailbox keeps the acknowledgement first.
 	c.srv.watchers.add(w)
+	c.listening = true
 	for _, id := range agreed.TaskIDs {
 		if t := c.findTask(id); t != nil {
 			t.replay(w)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
@@ -59,7 +60,7 @@ func (c *Conn) roundTrip(ctx context.Context, via Sink, method string, params []
 			return nil, ErrDisconnected
 		}
 	case <-ctx.Done():
-		withdrawal := codec.AppendNotification(nil, mcp.NotifyCancelled, []byte(`{"requestId":`+strconv.FormatInt(id, 10)+`}`))
+		withdrawal := cancellation(strconv.AppendInt(nil, id, 10))
 		if via.Send(withdrawal) != nil {
 			_ = c.out.Send(withdrawal) // the request's own stream has ended, and this is a courtesy
 		}
@@ -69,6 +70,21 @@ func (c *Conn) roundTrip(ctx context.Context, via Sink, method string, params []
 		return nil, &clientError{method, refused}
 	}
 	return a.result, a.err
+}
+
+func cancellation(id []byte) []byte {
+	return codec.AppendNotification(nil, mcp.NotifyCancelled, slices.Concat([]byte(`{"requestId":`), id, []byte("}")))
+}
+
+// DropQuestions ends every wait for the client's response, for a transport that
+// takes the client to have gone.
+func (c *Conn) DropQuestions() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, waiter := range c.asked {
+		waiter <- answer{err: ErrDisconnected}
+	}
+	clear(c.asked)
 }
 
 func (c *Conn) answered(m *Message) {
