@@ -45,16 +45,25 @@ function show({ type, text = "", suspension }) {
 }
 
 /**
+ * Keeps a second request from starting, and what is typed meanwhile from being lost.
+ * @param {boolean} busy
+ */
+function setBusy(busy) {
+  document.querySelectorAll("button").forEach((b) => (b.disabled = busy));
+}
+
+/**
  * Makes a request and shows its events as they come.
  * @param {string} path
  * @param {object} [body]
  * @returns {Promise<void>}
  */
 async function request(path, body) {
-  log.querySelectorAll(".question").forEach((p) => p.remove());
+  setBusy(true);
   try {
     const response = await fetch(path, body && { method: "POST", body: JSON.stringify(body) });
     if (!response.ok || !response.body) throw new Error(await response.text());
+    log.querySelectorAll(".question").forEach((p) => p.remove()); // those still open come again
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
     for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
@@ -65,10 +74,12 @@ async function request(path, body) {
   } catch (error) {
     line("error", String(error));
   }
+  setBusy(false);
 }
 
 document.getElementById("say")?.addEventListener("submit", (event) => {
   event.preventDefault();
+  if (input.value.trim() === "") return;
   line("user", input.value);
   request("message", { text: input.value });
   input.value = "";
