@@ -14,7 +14,7 @@ import (
 // An offer is what the model is told of the Session: the part of a request that
 // stays the same from step to step. It is never changed once built.
 type offer struct {
-	revision    uint64
+	generation  uint64
 	system      string
 	definitions []llm.Tool // in the Session's order, which is stable
 	bytes       int        // of definitions
@@ -26,15 +26,15 @@ func (a *Agent) currentOffer(ctx context.Context, search bool) (*offer, error) {
 	if err := a.session.Settle(ctx); err != nil { // the last step's calls may have changed the tools
 		return nil, fmt.Errorf("agent: listing tools: %w", err)
 	}
-	revision := a.session.Revision()
-	if o := a.offer.Load(); o != nil && o.revision == revision && !search {
+	generation := a.session.Generation()
+	if o := a.offer.Load(); o != nil && o.generation == generation && !search {
 		return o, nil
 	}
 	tools, err := a.session.Tools(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("agent: listing tools: %w", err)
 	}
-	o := &offer{revision: revision}
+	o := &offer{generation: generation}
 	for _, t := range tools {
 		description := t.Description
 		if description == "" {

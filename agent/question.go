@@ -48,12 +48,12 @@ func SuspendElicitation(fallback elicitation.Handler) elicitation.Handler {
 			}
 			return elicitation.Answer{Action: elicitation.Cancel}, nil
 		},
-		URL: func(ctx context.Context, link *elicitation.Link) (elicitation.Action, error) {
+		Link: func(ctx context.Context, link *elicitation.Link) (elicitation.Action, error) {
 			switch {
 			case canWait(ctx, link.Origin):
 				return "", client.ErrSuspend
-			case fallback.URL != nil:
-				return fallback.URL(ctx, link)
+			case fallback.Link != nil:
+				return fallback.Link(ctx, link)
 			}
 			return elicitation.Cancel, nil
 		},
@@ -127,7 +127,7 @@ func (c *callState) answer(ctx context.Context, q Question, answer elicitation.A
 	}
 	res, err := elicitation.Handler{
 		Form: func(context.Context, *elicitation.Form) (elicitation.Answer, error) { return answer, nil },
-		URL:  func(context.Context, *elicitation.Link) (elicitation.Action, error) { return answer.Action, nil },
+		Link: func(context.Context, *elicitation.Link) (elicitation.Action, error) { return answer.Action, nil },
 	}.Handle(ctx, req)
 	switch {
 	case err != nil:

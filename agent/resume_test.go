@@ -253,7 +253,7 @@ func TestOfResumesThatAllFindTheTurnFreeOneGoesOn(t *testing.T) {
 func TestWaitingForApprovalIsNoFailure(t *testing.T) {
 	s := newLab(t).connect(t, &session.Options{
 		Policy:   session.Policy{Approve: []string{"echo"}},
-		Approver: func(context.Context, *session.Call) (bool, error) { return false, client.ErrSuspend },
+		Approver: func(context.Context, *session.Call) error { return client.ErrSuspend },
 	})
 	bot := must(agent.New(s, agent.Options{Provider: mcptest.NewModel(calls("echo a")), Store: store.NewMemory()}))
 	var finished client.Result

@@ -100,10 +100,10 @@ func metaKey(meta mcp.Meta) string {
 }
 
 func (c *Client) credentials() string {
-	if c.opts.Credentials == nil {
+	if c.opts.Fingerprint == nil {
 		return ""
 	}
-	return c.opts.Credentials()
+	return c.opts.Fingerprint()
 }
 
 func (c *cache) get(key cacheKey) (result []byte, drops int) {

@@ -35,7 +35,7 @@ func (r *responder) Grants() (grants clientcore.Grants) {
 	grant(r.Sampling.Sample != nil, clientcore.GrantSampling)
 	grant(r.Sampling.Tools, clientcore.GrantSamplingTools)
 	grant(r.Elicitation.Form != nil, clientcore.GrantForms)
-	grant(r.Elicitation.URL != nil, clientcore.GrantURLs)
+	grant(r.Elicitation.Link != nil, clientcore.GrantURLs)
 	grant(r.Roots.List != nil, clientcore.GrantRoots)
 	grant(r.Roots.Watch != nil, clientcore.GrantRootChanges)
 	return grants
@@ -46,7 +46,7 @@ func (r *responder) Respond(ctx context.Context, q *clientcore.Question) (json.R
 	switch {
 	case q.Method == mcp.MethodCreateMessage && r.Sampling.Sample != nil:
 		return encoded(r.sample(ctx, q))
-	case q.Method == mcp.MethodElicit && (r.Elicitation.Form != nil || r.Elicitation.URL != nil):
+	case q.Method == mcp.MethodElicit && (r.Elicitation.Form != nil || r.Elicitation.Link != nil):
 		return encoded(r.elicit(ctx, q))
 	case q.Method == mcp.MethodListRoots && r.Roots.List != nil:
 		list, err := r.Roots.List(ctx, q.Origin)

@@ -191,7 +191,7 @@ func TestSuspendAndResume(t *testing.T) {
 func TestURLElicitationRequired(t *testing.T) {
 	for action, outcome := range map[elicitation.Action]client.Outcome{elicitation.Accept: client.OK, elicitation.Decline: client.ToolError} {
 		synctest.Test(t, func(t *testing.T) {
-			h := client.Handlers{Elicitation: elicitation.Handler{URL: func(_ context.Context, link *elicitation.Link) (elicitation.Action, error) {
+			h := client.Handlers{Elicitation: elicitation.Handler{Link: func(_ context.Context, link *elicitation.Link) (elicitation.Action, error) {
 				<-link.Done
 				return action, nil
 			}}}

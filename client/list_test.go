@@ -83,7 +83,7 @@ func TestCache(t *testing.T) {
 				scope, _, _ := strings.Cut(strings.Trim(string(x.Param("uri")), `"`)[2:], "/")
 				return mcp.ReadResourceResult{TTLMs: new(int64(1000)), CacheScope: mcp.CacheScope(scope), Contents: []mcp.ResourceContents{{Text: strings.Repeat("x", 1000)}}}
 			}},
-		}, client.Options{Credentials: func() string { return token }, Limits: client.Limits{CacheBytes: 10_000}})
+		}, client.Options{Fingerprint: func() string { return token }, Limits: client.Limits{CacheBytes: 10_000}})
 		read := func(uri string, cached bool, opts ...client.CallOption) {
 			t.Helper()
 			before := reads

@@ -39,9 +39,9 @@ type Options struct {
 	// to the server as it is; the text of any other error does not.
 	OnRequest func(ctx context.Context, method string, params json.RawMessage) (any, error)
 
-	// Credentials, if set, returns a fingerprint of the credentials now in use. A
+	// Fingerprint, if set, identifies the credentials now in use. A
 	// private result is served from the cache only under the same fingerprint.
-	Credentials func() string
+	Fingerprint func() string
 
 	Limits Limits
 	Logger *slog.Logger

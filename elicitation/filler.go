@@ -47,7 +47,7 @@ type Filler struct {
 
 // Handler returns the Handler that fills forms.
 func (f Filler) Handler() Handler {
-	return Handler{Form: f.form, URL: f.Next.URL}
+	return Handler{Form: f.form, Link: f.Next.Link}
 }
 
 var secretive = regexp.MustCompile(`(?i)pass(word|phrase|code|wd)|secret|token|credential|(api|access|private).?key|card.?number|\bcv[cv]\b|\bpin\b|\botp\b`)

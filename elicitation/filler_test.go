@@ -55,7 +55,7 @@ func TestFillerAloneCancels(t *testing.T) {
 	model := mcptest.NewModel()
 	h := elicitation.Filler{Provider: model}.Handler()
 	res, err := h.Handle(context.Background(), formRequest(everyKind))
-	if err != nil || res.Action != elicitation.Cancel || h.URL != nil || len(model.Requests()) != 0 {
+	if err != nil || res.Action != elicitation.Cancel || h.Link != nil || len(model.Requests()) != 0 {
 		t.Errorf("got %+v, %v after %d model calls", res, err, len(model.Requests()))
 	}
 }

@@ -44,9 +44,9 @@ type Handler struct {
 	// Form has a form filled in.
 	Form func(context.Context, *Form) (Answer, error)
 
-	// URL asks whether to visit a link. It must show the link's host and whole
+	// Link asks whether to visit a link. It must show the link's host and whole
 	// address, and must not open or fetch it without consent.
-	URL func(context.Context, *Link) (Action, error)
+	Link func(context.Context, *Link) (Action, error)
 }
 
 // Request is a question as it came from a server.
@@ -64,7 +64,7 @@ type Request struct {
 	Done <-chan struct{}
 }
 
-// Handle parses req, puts it to Form or URL, fills in defaults and checks the
+// Handle parses req, puts it to Form or Link, fills in defaults and checks the
 // answer. A malformed request, or one in a mode that h lacks, gives an
 // [*mcp.Error] meant for the server. An answer that does not fit the form
 // gives an [*mcp.ValidationError]. A function's own error is returned as it is.
@@ -90,12 +90,12 @@ func (h Handler) Handle(ctx context.Context, req *Request) (*mcp.ElicitResult, e
 			return nil, fmt.Errorf("elicitation: the answer does not fit the form: %w", err)
 		}
 		return res, nil
-	case mode == mcp.ElicitURL && h.URL != nil:
+	case mode == mcp.ElicitURL && h.Link != nil:
 		link, err := ParseLink(req)
 		if err != nil {
 			return nil, err
 		}
-		action, err := h.URL(ctx, link)
+		action, err := h.Link(ctx, link)
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +110,7 @@ func (h Handler) Handle(ctx context.Context, req *Request) (*mcp.ElicitResult, e
 func DeclineAll() Handler {
 	return Handler{
 		Form: func(context.Context, *Form) (Answer, error) { return Answer{Action: Decline}, nil },
-		URL:  func(context.Context, *Link) (Action, error) { return Decline, nil },
+		Link: func(context.Context, *Link) (Action, error) { return Decline, nil },
 	}
 }
 

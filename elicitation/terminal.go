@@ -30,7 +30,7 @@ type Terminal struct {
 // Handler returns the Handler that asks on t. The end of input cancels a
 // question.
 func (t *Terminal) Handler() Handler {
-	return Handler{Form: t.form, URL: t.link}
+	return Handler{Form: t.form, Link: t.link}
 }
 
 // ReadLine prints prompt, cleaned of control characters, and returns the next

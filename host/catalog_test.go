@@ -29,9 +29,9 @@ func TestCatalogueFollowsChanges(t *testing.T) {
 		a, b := newRig("a"), newRig("b")
 		s := open(t, host.Server{Name: "a", InProcess: a, Protocol: era}, host.Server{Name: "a-b", InProcess: b, Protocol: era})
 		wantNames(t, s, "a-b:echo", "a-b:fail", "a-b:nap", "a:echo", "a:fail", "a:nap")
-		events, revision := s.Events(t.Context()), s.Revision()
+		events, generation := s.Events(t.Context()), s.Generation()
 		check(s.Refresh(t.Context(), "a"))
-		wantEqual(t, "revision after a listing without news", s.Revision(), revision)
+		wantEqual(t, "generation after a listing without news", s.Generation(), generation)
 
 		for i := range 200 {
 			addTool(a.Server, fmt.Sprint("t", i), done)
@@ -39,7 +39,7 @@ func TestCatalogueFollowsChanges(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		wantEqual(t, "tools", len(names(s)), 206)
-		wantEqual(t, "the revision grew", s.Revision() > revision, true)
+		wantEqual(t, "the generation grew", s.Generation() > generation, true)
 		wantEqual(t, "listings of the other server", b.got("tools/list"), 1)
 		if lists, told := a.got("tools/list"), pending(events, session.ToolsChanged); lists > 10 || len(told) == 0 || told[0].Server != "a" {
 			t.Fatalf("%d listings, and the events %+v", lists, told)
@@ -55,12 +55,12 @@ func TestRestlessServerIsListedEverLessOften(t *testing.T) {
 		a := manyTools("a", 2)
 		a.restless = true
 		s := open(t, host.Server{Name: "a", InProcess: a})
-		revision := s.Revision()
+		generation := s.Generation()
 		time.Sleep(10 * time.Minute)
 		if n := a.lists.Load(); n < 10 || n > 75 {
 			t.Errorf("%d listings", n)
 		}
-		wantEqual(t, "revision", s.Revision(), revision)
+		wantEqual(t, "generation", s.Generation(), generation)
 	})
 }
 

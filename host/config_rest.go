@@ -29,7 +29,7 @@ func (v configValue) restTool() (t rest.Tool) {
 		"query":       assign(&t.Query, configValue.literals),
 		"body":        assign(&t.Body, configValue.literal),
 		"inputSchema": assign(&t.InputSchema, configValue.object),
-		"mutates":     func(v configValue) { t.Mutates = new(v.boolean()) },
+		"mutates":     func(v configValue) { t.Mutating = new(v.boolean()) },
 	}.section(v)
 	return t
 }

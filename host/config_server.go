@@ -69,7 +69,7 @@ func (e *serverEntry) keys() configKeys {
 
 		"url": keep(&e.url), "serverUrl": keep(&e.url), "httpUrl": keep(&e.url),
 		"type": keep(&e.transport), "transport": keep(&e.transport), "transportType": keep(&e.transport),
-		"headers": assign(&e.Header, configValue.textMap),
+		"headers": assign(&e.Header, configValue.header),
 		"auth":    e.readAuth,
 		"oauth":   e.readOAuth,
 		"rest":    assign(&e.REST, configValue.restAPI),

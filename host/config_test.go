@@ -3,6 +3,7 @@ package host_test
 import (
 	"encoding/binary"
 	"errors"
+	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -101,7 +102,7 @@ func TestConfigOfVSCode(t *testing.T) {
 			Args: []string{"k$1${KEY}", "k$1${KEY}", "d", "", "eu", "${KEY} $KEY ${1} ${x%y} ${"}},
 		host.Server{Name: "sub", Command: "run", Dir: filepath.Join(dir, "sub")},
 		host.Server{Name: "off", Disabled: true},
-		host.Server{Name: "new", URL: "https://a.example/mcp", Transport: client.StreamableHTTP, Header: map[string]string{"X-Key": "k$1${KEY}"}},
+		host.Server{Name: "new", URL: "https://a.example/mcp", Transport: client.StreamableHTTP, Header: http.Header{"X-Key": {"k$1${KEY}"}}},
 		host.Server{Name: "old", URL: "https://a.example/sse", Transport: client.SSE, Auth: host.Auth{ClientID: "id", Scopes: []string{"a", "b"}}},
 		host.Server{Name: "any", URL: "https://a.example", Auth: host.Auth{RedirectURL: "http://localhost:8080/callback"}, Policy: session.Policy{Deny: []string{`*:a\*`}}})
 

@@ -2,7 +2,10 @@ package host
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -133,6 +136,14 @@ func listOf[T any](v configValue, read func(configValue) T) []T {
 		list = append(list, read(e))
 	}
 	return list
+}
+
+func (v configValue) header() http.Header {
+	header, texts := http.Header{}, v.textMap()
+	for _, name := range slices.Sorted(maps.Keys(texts)) { // of two spellings, always the same wins
+		header.Set(name, texts[name])
+	}
+	return header
 }
 
 func (v configValue) textMap() map[string]string {

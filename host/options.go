@@ -96,6 +96,6 @@ type SessionOptions struct {
 // server's definition.
 type Credentials struct {
 	Token  string            // a bearer token, for a server with a URL or a REST API
-	Header map[string]string // likewise
+	Header http.Header       // likewise
 	Env    map[string]string // for a server with a Command
 }

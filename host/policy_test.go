@@ -80,14 +80,17 @@ func TestApproval(t *testing.T) {
 	wantText(t, s.Call(approved, "a:pay", nil), "done")
 	wantRefusal(t, s.Call(approved, "a:pay", nil), session.RuleApproval)
 
-	s = connect(t, h, &host.SessionOptions{User: "u", Approver: func(_ context.Context, call *session.Call) (bool, error) {
+	s = connect(t, h, &host.SessionOptions{User: "u", Approver: func(_ context.Context, call *session.Call) error {
 		switch string(call.Arguments) {
 		case `{"text":"panic"}`:
 			panic("oops")
 		case `{"text":"revoke"}`:
-			return true, s.SetPolicy(session.Policy{Deny: []string{"echo"}})
+			return s.SetPolicy(session.Policy{Deny: []string{"echo"}})
 		}
-		return call.User == "u" && string(call.Arguments) == `{"text":"yes"}`, nil
+		if call.User != "u" || string(call.Arguments) != `{"text":"yes"}` {
+			return client.ErrRefused
+		}
+		return nil
 	}})
 	wantText(t, s.Call(ctx, "a:echo", text{"yes"}), "a says yes")
 	wantRefusal(t, s.Call(ctx, "a:echo", text{"no"}), session.RuleApproval)
@@ -99,12 +102,12 @@ func TestApprovalIsOffTheClockAndEndsOnClose(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := connect(t, newHost(t, host.Options{
 			Servers: []host.Server{{Name: "a", InProcess: newServer("a", "pay")}}, Policy: session.Policy{ApproveMutating: true},
-			Approver: func(ctx context.Context, _ *session.Call) (bool, error) {
+			Approver: func(ctx context.Context, _ *session.Call) error {
 				select {
 				case <-time.After(time.Minute):
 				case <-ctx.Done():
 				}
-				return true, nil
+				return nil
 			},
 		}), nil)
 		wantText(t, s.Call(t.Context(), "a:pay", nil, client.WithTimeout(time.Second)), "done")
@@ -133,9 +136,9 @@ func TestInterceptors(t *testing.T) {
 	s := connect(t, newHost(t, host.Options{
 		Servers: []host.Server{{Name: "a", InProcess: a}}, Interceptors: []session.Interceptor{outer},
 		Policy: session.Policy{Deny: []string{"hidden"}, Approve: []string{"echo"}},
-		Approver: func(_ context.Context, call *session.Call) (bool, error) {
+		Approver: func(_ context.Context, call *session.Call) error {
 			trail = append(trail, call.Tool.Name+string(call.Arguments))
-			return true, nil
+			return nil
 		},
 	}), &host.SessionOptions{Interceptors: []session.Interceptor{inner}})
 	wantRefusal(t, s.Call(t.Context(), "a:hidden", nil), session.RuleDeny)

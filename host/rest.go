@@ -25,7 +25,7 @@ func (s *Server) validateREST() error {
 // that s has. Unconnected it holds nothing, so it needs no closing.
 func (h *Host) restEndpoint(s Server) (client.Endpoint, error) {
 	srv, err := rest.New(*s.REST, &rest.Options{
-		Token: s.Auth.Token, Header: s.httpHeader(), HTTPClient: cmp.Or(s.HTTPClient, h.opts.HTTPClient), Logger: h.opts.Logger,
+		Token: s.Auth.Token, Header: canonical(s.Header), HTTPClient: cmp.Or(s.HTTPClient, h.opts.HTTPClient), Logger: h.opts.Logger,
 	})
 	if err != nil {
 		return client.Endpoint{}, err

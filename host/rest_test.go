@@ -51,10 +51,10 @@ func TestRESTUnderReadOnlyPolicy(t *testing.T) {
 
 func TestRESTWithEachUsersCredentials(t *testing.T) {
 	byToken, byHeader := restOptions(t)(), restOptions(t)()
-	byHeader.Servers[0].Auth, byHeader.Servers[0].Header = host.Auth{}, map[string]string{"x-api-key": "host"}
+	byHeader.Servers[0].Auth, byHeader.Servers[0].Header = host.Auth{}, http.Header{"x-api-key": {"host"}}
 	for _, opts := range []host.Options{byToken, byHeader} {
 		h := newHost(t, opts)
-		for user, c := range map[string]host.Credentials{"host": {}, "one": {Token: "one"}, "two": {Header: map[string]string{"x-api-key": "two"}}} {
+		for user, c := range map[string]host.Credentials{"host": {}, "one": {Token: "one"}, "two": {Header: http.Header{"x-api-key": {"two"}}}} {
 			s := connect(t, h, &host.SessionOptions{User: user, Credentials: map[string]host.Credentials{"api": c}})
 			wantText(t, s.Call(t.Context(), "api:search", nil), "POST /v1/search as "+user)
 		}

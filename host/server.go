@@ -34,7 +34,7 @@ type Server struct {
 	// Transport says which HTTP transport. The default detects it.
 	Transport client.Transport
 	// Header is sent with every request to the server.
-	Header map[string]string
+	Header http.Header
 	// Auth says how to get a token. The zero Auth does OAuth if the server asks.
 	Auth Auth
 	// HTTPClient replaces the Host's for this server.
@@ -167,30 +167,29 @@ func (s Server) withCredentials(c Credentials) Server {
 		s.Env = env
 	}
 	if c.Token != "" || len(c.Header) > 0 {
-		header := map[string]string{}
-		for name, value := range s.Header {
-			header[http.CanonicalHeaderKey(name)] = value
-		}
+		header := canonical(s.Header)
 		if c.Token != "" {
-			delete(header, "Authorization") // or the user would act as the host
+			header.Del("Authorization") // or the user would act as the host
 			if s.REST != nil {
-				delete(header, http.CanonicalHeaderKey(s.REST.AuthHeader))
+				header.Del(s.REST.AuthHeader)
 			}
 		}
-		for name, value := range c.Header {
-			header[http.CanonicalHeaderKey(name)] = value
-		}
+		maps.Copy(header, canonical(c.Header))
 		s.Header = header
 	}
 	return s
 }
 
-func (s *Server) httpHeader() http.Header {
-	header := http.Header{}
-	for name, value := range s.Header {
-		header.Set(name, value)
+// canonical copies a header that may have been written as a literal, with its names
+// in any case.
+func canonical(header http.Header) http.Header {
+	out := http.Header{}
+	for name, values := range header {
+		for _, value := range values {
+			out.Add(name, value)
+		}
 	}
-	return header
+	return out
 }
 
 // define turns a definition into one user's connection to it.
@@ -210,7 +209,7 @@ func (h *Host) define(s Server, user *SessionOptions) session.Server {
 	if s.URL == "" || s.Err != nil {
 		return def
 	}
-	def.Endpoint.Header = s.httpHeader()
+	def.Endpoint.Header = canonical(s.Header)
 	browser := user.Browser
 	if browser == nil {
 		browser = h.opts.Browser
@@ -221,7 +220,7 @@ func (h *Host) define(s Server, user *SessionOptions) session.Server {
 	}
 	credentials, err := h.newAuth(s, user.User, browser)
 	if def.Err = err; err == nil {
-		def.Endpoint.HTTPClient, def.Credentials = credentials.HTTPClient(), credentials.Fingerprint
+		def.Endpoint.HTTPClient, def.Fingerprint = credentials.HTTPClient(), credentials.Fingerprint
 	}
 	return def
 }

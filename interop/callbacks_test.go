@@ -35,7 +35,7 @@ func newDesk(t *testing.T) *desk {
 	}
 	d.handlers = client.Handlers{Sampling: bridge.Handler(), Roots: d.roots.Handler(), Elicitation: elicitation.Handler{
 		Form: fillRequired,
-		URL: func(_ context.Context, link *elicitation.Link) (elicitation.Action, error) {
+		Link: func(_ context.Context, link *elicitation.Link) (elicitation.Action, error) {
 			d.links <- link.Host
 			return elicitation.Accept, nil
 		},

@@ -21,7 +21,7 @@ func Example() {
 		Name: "billing",
 		Auth: host.Auth{Token: "a-secret"},
 		REST: &rest.API{URL: billing.URL + "/v1", AuthHeader: "X-Api-Key", Tools: []rest.Tool{{
-			Name: "invoice", Method: "GET", Path: "/invoices/{id}", Mutates: new(false),
+			Name: "invoice", Method: "GET", Path: "/invoices/{id}", Mutating: new(false),
 			InputSchema: []byte(`{"properties": {"id": {"type": "string"}}}`),
 		}}},
 	}}})

@@ -43,7 +43,7 @@ type operation struct {
 func newOperation(base *url.URL, t Tool) (*operation, error) {
 	path, query, _ := strings.Cut(t.Path, "?")
 	op := &operation{
-		mutates: t.Mutates == nil || *t.Mutates, method: strings.ToUpper(t.Method),
+		mutates: t.Mutating == nil || *t.Mutating, method: strings.ToUpper(t.Method),
 		prefix: base.Scheme + "://" + base.Host + strings.TrimRight(base.EscapedPath(), "/"),
 		path:   path, query: slices.Clone(t.Query), body: t.Body,
 	}

@@ -58,9 +58,9 @@ type Tool struct {
 	// "unevaluatedProperties" to say otherwise. Without it the tool takes none.
 	InputSchema json.RawMessage
 
-	// Mutates says whether a call may change anything. Nil counts as true
+	// Mutating says whether a call may change anything. Nil counts as true
 	// whatever the method, since some APIs act on a GET.
-	Mutates *bool
+	Mutating *bool
 }
 
 // Options say how to reach an API. The zero value works.

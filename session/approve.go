@@ -6,13 +6,18 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 )
 
 // An Approver decides on a call that needs approval, usually by asking a
-// person. No clock of the call runs meanwhile but that of ctx. An error refuses
-// the call too, and is passed on to the caller.
-type Approver func(ctx context.Context, call *Call) (approved bool, err error)
+// person. It returns nil to allow the call, and an error to refuse it:
+// [client.ErrRefused] for a plain no, or any other, which the caller gets inside a
+// [*PolicyError]. No clock of the call runs meanwhile but that of ctx.
+//
+// The arguments are those that will be sent. They are checked against the tool's
+// schema only afterwards.
+type Approver func(ctx context.Context, call *Call) error
 
 type approvalKey struct{}
 
@@ -49,13 +54,14 @@ func (s *Session) approve(ctx context.Context, call *Call) (err error) {
 			err = refusal
 		}
 	}()
-	approved, err := s.opts.Approver(ctx, call)
+	err = s.opts.Approver(ctx, call)
 	switch {
 	case ctx.Err() != nil:
 		return fmt.Errorf("waiting for approval of %q: %w", call.Tool.QualifiedName, clientcore.ContextError(ctx))
-	case approved && err == nil:
+	case err == nil:
 		return nil
+	case err != client.ErrRefused: //nolint:errorlint // wrapped, it has a reason to pass on
+		refusal.Err = err
 	}
-	refusal.Err = err
 	return refusal
 }

@@ -101,10 +101,10 @@ func (s *Session) Tool(name string) (Tool, error) {
 	return t.admit(m, e)
 }
 
-// Revision returns a number that grows whenever [Session.Tools] or a server's
+// Generation returns a number that grows whenever [Session.Tools] or a server's
 // instructions may have changed. Read it before reading them: while it stays
 // the same, whatever was built from them is still right.
-func (s *Session) Revision() uint64 { return s.revision.Load() }
+func (s *Session) Generation() uint64 { return s.generation.Load() }
 
 // Refresh lists a server's tools again now, for a server that changes them
 // without notice.

@@ -71,9 +71,9 @@ func ExampleApprover() {
 	ctx := context.Background()
 	s := connect(ctx, &session.Options{
 		Policy: session.Policy{Approve: []string{"text:upper"}},
-		Approver: func(_ context.Context, call *session.Call) (bool, error) {
+		Approver: func(_ context.Context, call *session.Call) error {
 			fmt.Printf("Run %s with %s? No.\n", call.Tool.QualifiedName, call.Arguments)
-			return false, nil
+			return client.ErrRefused
 		},
 	})
 	defer s.Close()

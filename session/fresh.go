@@ -33,7 +33,7 @@ func (c *catchUp) wait(ctx context.Context) bool {
 }
 
 // Settle brings the catalogue up to date, for a caller that goes by
-// [Session.Revision]. It waits, a second at most, for the listings that change
+// [Session.Generation]. It waits, a second at most, for the listings that change
 // notices have caused, and for those of running servers whose last listing has
 // outlived its time to live. Otherwise it returns at once.
 func (s *Session) Settle(ctx context.Context) error {

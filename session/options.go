@@ -87,8 +87,8 @@ type Server struct {
 	Rate Rate
 	// Supervision says when the server is started, restarted and stopped.
 	Supervision Supervision
-	// Credentials is as in [client.Options].
-	Credentials func() string
+	// Fingerprint is as in [client.Options].
+	Fingerprint func() string
 	// Err, if set, is why the server cannot be started. It fails that server alone.
 	Err error
 }

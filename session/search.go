@@ -50,8 +50,8 @@ func (s *Session) Search(ctx context.Context, query string, limit int) (matches 
 }
 
 func (s *Session) searcher(ctx context.Context) (search.Searcher, error) {
-	revision := s.Revision()
-	if ix := s.searched.Load(); ix != nil && ix.revision == revision {
+	generation := s.Generation()
+	if ix := s.searched.Load(); ix != nil && ix.generation == generation {
 		return ix.searcher, nil
 	}
 	t := s.table.Load()
@@ -68,15 +68,15 @@ func (s *Session) searcher(ctx context.Context) (search.Searcher, error) {
 	}
 	searcher, err := cache.get(ctx, visible, s.opts.Ranker)
 	if err == nil {
-		s.searched.Store(&searched{revision, searcher})
+		s.searched.Store(&searched{generation, searcher})
 	}
 	return searcher, err
 }
 
-// searched is the index for one revision of a Session's catalogue.
+// searched is the index for one generation of a Session's catalogue.
 type searched struct {
-	revision uint64
-	searcher search.Searcher
+	generation uint64
+	searcher   search.Searcher
 }
 
 // An indexCache keeps the index last built, and builds one at a time.

@@ -22,12 +22,12 @@ var errClosed = fmt.Errorf("session: %w", client.ErrClosed)
 // A Session is one user's view of many servers. It is safe for concurrent use,
 // and must be closed.
 type Session struct {
-	opts     Options
-	table    atomic.Pointer[table]
-	revision atomic.Uint64
-	events   feed
-	index    indexCache
-	searched atomic.Pointer[searched]
+	opts       Options
+	table      atomic.Pointer[table]
+	generation atomic.Uint64
+	events     feed
+	index      indexCache
+	searched   atomic.Pointer[searched]
 
 	mu        sync.Mutex     // serializes changes of the table
 	removing  sync.WaitGroup // members that have left the table but not yet stopped
@@ -48,7 +48,7 @@ func Connect(ctx context.Context, servers []Server, opts *Options) (*Session, er
 	}
 	s.opts.Interceptors = slices.Clone(s.opts.Interceptors)
 	s.table.Store(&table{operator: s.opts.Policy.compile(), user: s.opts.UserPolicy.compile()})
-	s.revision.Store(1)
+	s.generation.Store(1)
 	members, err := s.join(servers)
 	if err != nil {
 		return nil, err
@@ -124,7 +124,7 @@ func mergeHandlers(own, fallback client.Handlers) client.Handlers {
 	if own.Sampling.Sample == nil {
 		own.Sampling = fallback.Sampling
 	}
-	if own.Elicitation.Form == nil && own.Elicitation.URL == nil {
+	if own.Elicitation.Form == nil && own.Elicitation.Link == nil {
 		own.Elicitation = fallback.Elicitation
 	}
 	if own.Roots.List == nil {
@@ -230,7 +230,7 @@ func (s *Session) Close() error {
 		s.mu.Lock()
 		t := s.table.Swap(&table{closed: true})
 		s.mu.Unlock()
-		s.revision.Add(1)
+		s.generation.Add(1)
 		for _, m := range t.members {
 			s.removing.Go(m.leave)
 		}
@@ -253,7 +253,7 @@ func (s *Session) usable(ctx context.Context) error {
 
 func (s *Session) notify(e Event) {
 	if e.Kind == ToolsChanged {
-		s.revision.Add(1)
+		s.generation.Add(1)
 	}
 	s.events.publish(e)
 }

@@ -143,7 +143,7 @@ func (u *upstream) connect(ctx context.Context) (*client.Client, error) {
 	c, err := client.Connect(ctx, u.def.Endpoint, &client.Options{
 		Name: u.def.Name, Info: u.host, Protocol: u.def.Protocol, ProtocolHint: cmp.Or(hint, u.memory.protocol),
 		Handlers: u.def.Handlers, Limits: u.def.Limits, Logger: u.log,
-		OnEvent: u.onEvent, Credentials: u.def.Credentials,
+		OnEvent: u.onEvent, Fingerprint: u.def.Fingerprint,
 	})
 	if err != nil {
 		return nil, err

@@ -64,7 +64,7 @@ func (a *app) call(ctx context.Context, t *target, name string, arguments json.R
 	}
 	c, err := t.connect(starting, only(serverOf(name)), a.askPerson, func(opts *host.Options) {
 		if flags.yes {
-			opts.Approver = func(context.Context, *session.Call) (bool, error) { return true, nil }
+			opts.Approver = func(context.Context, *session.Call) error { return nil }
 		}
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/session"
@@ -16,16 +17,18 @@ import (
 // terminal, if there is one.
 func (a *app) askPerson(opts *host.Options) {
 	if !isTerminal(a.stdin) || !isTerminal(a.stderr) {
-		opts.Approver = func(context.Context, *session.Call) (bool, error) {
-			return false, errors.New("there is no terminal to ask at: pass --yes")
+		opts.Approver = func(context.Context, *session.Call) error {
+			return errors.New("there is no terminal to ask at: pass --yes")
 		}
 		return
 	}
 	terminal := &elicitation.Terminal{In: a.stdin, Out: a.stderr}
 	opts.Handlers.Elicitation = terminal.Handler()
-	opts.Approver = func(ctx context.Context, call *session.Call) (bool, error) {
+	opts.Approver = func(ctx context.Context, call *session.Call) error {
 		answer, err := terminal.ReadLine(ctx, termtext.Line(fmt.Sprintf("Call %s with %s? [y/N] ", call.Tool.QualifiedName, call.Arguments)))
-		answer = strings.ToLower(strings.TrimSpace(answer))
-		return answer == "y" || answer == "yes", err
+		if answer = strings.ToLower(strings.TrimSpace(answer)); err == nil && answer != "y" && answer != "yes" {
+			return client.ErrRefused
+		}
+		return err
 	}
 }

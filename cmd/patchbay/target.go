@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -128,7 +129,7 @@ func userStore() (store.Store, error) {
 }
 
 func (t *target) inlineServer() (host.Server, error) {
-	s := host.Server{Name: t.name, Env: map[string]string{}, Header: map[string]string{}, Transport: client.Transport(t.transport)}
+	s := host.Server{Name: t.name, Env: map[string]string{}, Header: http.Header{}, Transport: client.Transport(t.transport)}
 	first := strings.ToLower(t.inline[0])
 	isURL := strings.HasPrefix(first, "http://") || strings.HasPrefix(first, "https://")
 	switch {
@@ -159,7 +160,7 @@ func (t *target) inlineServer() (host.Server, error) {
 		if !ok {
 			return s, usageError("--header takes 'Name: value'")
 		}
-		s.Header[strings.TrimSpace(name)] = strings.TrimSpace(value)
+		s.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
 	return s, nil
 }

@@ -73,9 +73,8 @@ func (p *person) approveModelCall(ctx context.Context, call agent.Call) error {
 
 // approvePolicyCall asks about a call that the user typed. The Session comes
 // here only if the config's policy demands it.
-func (p *person) approvePolicyCall(ctx context.Context, call *session.Call) (bool, error) {
-	err := p.approveTool(ctx, call.Tool, call.Arguments)
-	return err == nil, err
+func (p *person) approvePolicyCall(ctx context.Context, call *session.Call) error {
+	return p.approveTool(ctx, call.Tool, call.Arguments)
 }
 
 // autoApproved returns the test for the tools that the config lets run unasked.

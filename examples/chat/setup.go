@@ -92,7 +92,7 @@ func (c *chat) hostOptions(ctx context.Context, config string, model *openai.Pro
 	opts.Approver = c.person.approvePolicyCall
 	c.person.autoApprove = autoApproved(opts)
 	opts.Handlers = client.Handlers{
-		Elicitation: elicitation.Handler{Form: c.person.form, URL: c.person.link},
+		Elicitation: elicitation.Handler{Form: c.person.form, Link: c.person.link},
 		Roots:       c.roots.Handler(),
 	}
 	if model != nil {

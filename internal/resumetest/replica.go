@@ -79,7 +79,7 @@ func replica(t *testing.T, encoded string, open Opener) {
 	h, err := host.New(host.Options{
 		Servers:  []host.Server{{Name: "work", URL: j.URL, Required: true}},
 		Policy:   session.Policy{Approve: []string{"work:guarded"}},
-		Approver: func(context.Context, *session.Call) (bool, error) { return false, client.ErrSuspend },
+		Approver: func(context.Context, *session.Call) error { return client.ErrSuspend },
 		Handlers: client.Handlers{Elicitation: agent.SuspendElicitation(elicitation.Handler{})},
 	})
 	check(t, err)

@@ -57,7 +57,7 @@ func run(ctx context.Context, args []string) error {
 		Name:        "suite",
 		Info:        mcp.Implementation{Name: "patchbay-conformance", Version: "1.0.0"},
 		Handlers:    handlers(),
-		Credentials: credentials.Fingerprint,
+		Fingerprint: credentials.Fingerprint,
 		Logger:      logger,
 		// The suite runs all scenarios at once, and its slowness is not silence.
 		Limits: client.Limits{Probe: 20 * time.Second},

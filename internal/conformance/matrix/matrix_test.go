@@ -153,7 +153,7 @@ func handlers(set *roots.Set) client.Handlers {
 			Form: func(context.Context, *elicitation.Form) (elicitation.Answer, error) {
 				return elicitation.Answer{Action: elicitation.Accept, Values: map[string]any{"name": "ada"}}, nil
 			},
-			URL: func(context.Context, *elicitation.Link) (elicitation.Action, error) { return elicitation.Accept, nil },
+			Link: func(context.Context, *elicitation.Link) (elicitation.Action, error) { return elicitation.Accept, nil },
 		},
 	}
 }

@@ -108,8 +108,8 @@ func New(config host.Options, opts Options) (*Gateway, error) {
 	if opts.Unprefixed && len(g.upstreams) != 1 {
 		return nil, fmt.Errorf("only a single server can go unprefixed, and there are %d", len(g.upstreams))
 	}
-	config.Approver = func(context.Context, *session.Call) (bool, error) {
-		return false, errors.New("the gateway has no operator to ask, and a client cannot approve its own call")
+	config.Approver = func(context.Context, *session.Call) error {
+		return errors.New("the gateway has no operator to ask, and a client cannot approve its own call")
 	}
 	serving := server.Options{
 		Name: "patchbay", Version: config.Info.Version, StateKey: opts.StateKey, Logger: g.log,

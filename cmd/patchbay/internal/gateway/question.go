@@ -107,7 +107,7 @@ func (g *Gateway) handlers(granted grants, ask asker) *client.Handlers {
 		h.Elicitation.Form = ask.form
 	}
 	if granted.links {
-		h.Elicitation.URL = ask.link
+		h.Elicitation.Link = ask.link
 	}
 	if granted.roots || g.fixedRoots {
 		h.Roots.List = func(ctx context.Context, origin mcp.Origin) ([]mcp.Root, error) {
