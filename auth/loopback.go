@@ -19,7 +19,7 @@ const loopbackGrace = 2 * time.Second
 // Loopback returns the [Browser] for programs on the user's own machine. For
 // each login it listens on loopback, calls show, and waits for the redirect.
 //
-// show prints the URL or opens it in a browser. The URL is http or https and
+// show prints the URL or calls [OpenBrowser]. The URL is http or https and
 // printable ASCII, but not safe to hand to a shell. show may return at once or
 // block; its context ends when the login is over.
 //

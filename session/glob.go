@@ -6,6 +6,10 @@ import (
 	"unicode/utf8"
 )
 
+// Matches reports whether any of the patterns matches t, as those of [Policy.Allow]
+// and [Policy.AutoApprove] do.
+func (t Tool) Matches(patterns ...string) bool { return matchTool(patterns, &t, false) }
+
 // matchTool reports whether any pattern matches the tool. Only lists that
 // restrict may match an alias: a server could name a tool like another's alias.
 func matchTool(patterns []string, t *Tool, byAlias bool) bool {

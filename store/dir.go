@@ -44,6 +44,20 @@ type shard struct {
 	swept      time.Time
 }
 
+// OpenUserDir returns the store that the programs of the current user share, so that
+// a login made with the patchbay command serves them all. It is in $PATCHBAY_STORE,
+// or else in patchbay/store under [os.UserConfigDir].
+func OpenUserDir() (*Dir, error) {
+	if path := os.Getenv("PATCHBAY_STORE"); path != "" {
+		return OpenDir(path)
+	}
+	base, err := os.UserConfigDir()
+	if err != nil {
+		return nil, fmt.Errorf("store: %w", err)
+	}
+	return OpenDir(filepath.Join(base, "patchbay", "store"))
+}
+
 // OpenDir returns the store in the directory at path, which it makes if need be.
 func OpenDir(path string) (*Dir, error) {
 	if path == "" {

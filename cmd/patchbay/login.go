@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -52,10 +50,10 @@ func (a *app) login(ctx context.Context, t *target, args []string, flags loginFl
 	if flags.logout {
 		done, err = "Logged out of ", h.Logout(ctx, "", server)
 	} else {
-		err = h.Login(ctx, "", server, auth.Loopback(func(_ context.Context, url string) error {
+		err = h.Login(ctx, "", server, auth.Loopback(func(ctx context.Context, url string) error {
 			a.note("To log in to %s, visit:\n%s", server, url)
 			if !flags.noBrowser && isTerminal(a.stderr) {
-				openBrowser(url)
+				_ = auth.OpenBrowser(ctx, url) // the address is on the screen
 			}
 			return nil
 		}))
@@ -94,18 +92,4 @@ func loginServer(servers []host.Server, args []string) (string, error) {
 		return "", usageError("name one of the servers with a URL: %s", strings.Join(remote, ", "))
 	}
 	return args[0], nil
-}
-
-// openBrowser tries to show url. A failure needs no word, as url is printed too.
-func openBrowser(url string) {
-	cmd := exec.Command("xdg-open", url)
-	switch runtime.GOOS {
-	case "darwin":
-		cmd = exec.Command("open", url)
-	case "windows":
-		cmd = exec.Command("rundll32", "url.dll,FileProtocolHandler", url)
-	}
-	if cmd.Start() == nil {
-		_ = cmd.Process.Release() // the browser is the person's, and outlives us
-	}
 }

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -105,27 +104,13 @@ func (t *target) options() (opts host.Options, err error) {
 	}
 	remembers := func(s host.Server) bool { return s.URL != "" || s.Supervision.Lazy || opts.Supervision.Lazy }
 	if opts.StoreDir == "" && slices.ContainsFunc(opts.Servers, remembers) {
-		if opts.Store, err = userStore(); err != nil {
+		if dir, err := store.OpenUserDir(); err != nil {
 			t.app.note("patchbay: logins will not be kept: %v", err)
+		} else {
+			opts.Store = dir
 		}
 	}
 	return opts, nil
-}
-
-func userStore() (store.Store, error) {
-	path := os.Getenv("PATCHBAY_STORE")
-	if path == "" {
-		base, err := os.UserConfigDir()
-		if err != nil {
-			return nil, err
-		}
-		path = filepath.Join(base, "patchbay", "store")
-	}
-	dir, err := store.OpenDir(path)
-	if err != nil {
-		return nil, err
-	}
-	return dir, nil
 }
 
 func (t *target) inlineServer() (host.Server, error) {

@@ -4,12 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/patchbay/patchbay/agent"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/sampling"
 	"github.com/patchbay/patchbay/session"
@@ -83,16 +81,7 @@ func autoApproved(opts host.Options) func(session.Tool) bool {
 	for _, s := range opts.Servers {
 		patterns[s.Name] = slices.Concat(opts.Policy.AutoApprove, s.Policy.AutoApprove)
 	}
-	return func(tool session.Tool) bool {
-		return slices.ContainsFunc(patterns[tool.Server], func(pattern string) bool {
-			name := tool.Name
-			if strings.Contains(pattern, ":") {
-				name = tool.QualifiedName
-			}
-			ok, _ := path.Match(strings.ReplaceAll(pattern, "[", `\[`), name) // a bad pattern matches nothing
-			return ok
-		})
-	}
+	return func(tool session.Tool) bool { return tool.Matches(patterns[tool.Server]...) }
 }
 
 // approveSampling shows all that a server wants to put to the model.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/mcp"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/patchbay/patchbay/agent"
-	"github.com/patchbay/patchbay/examples/chat/console"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/console"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/roots"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
 // A command is a line that starts with a slash.

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/patchbay/patchbay/elicitation"
-	"github.com/patchbay/patchbay/examples/chat/console"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/console"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/mcp"
 )
 

@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"os"
-	"os/exec"
-	"runtime"
 	"strings"
 
+	"github.com/patchbay/patchbay/auth"
 	"github.com/patchbay/patchbay/elicitation"
-	"github.com/patchbay/patchbay/examples/chat/console"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/console"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
 // link shows where a server wants to send the user, and opens that only on a yes.
@@ -23,7 +21,7 @@ func (p *person) link(ctx context.Context, link *elicitation.Link) (elicitation.
 		if _, err := q.consent("Open it?", "yes"); err != nil {
 			return err
 		}
-		if openBrowser(link.URL) != nil {
+		if auth.OpenBrowser(ctx, link.URL) != nil {
 			q.show("No browser could be started. Please open the link yourself.")
 		}
 		if !link.Blocking {
@@ -35,23 +33,4 @@ func (p *person) link(ctx context.Context, link *elicitation.Link) (elicitation.
 		}
 		return err
 	})
-}
-
-// openBrowser shows an http or https URL, which no shell gets to see.
-func openBrowser(url string) error {
-	program, args := "xdg-open", []string{url}
-	switch chosen := os.Getenv("BROWSER"); {
-	case chosen != "":
-		program = chosen
-	case runtime.GOOS == "darwin":
-		program = "open"
-	case runtime.GOOS == "windows":
-		program, args = "rundll32", []string{"url.dll,FileProtocolHandler", url}
-	}
-	browser := exec.Command(program, args...)
-	if err := browser.Start(); err != nil {
-		return err
-	}
-	go browser.Wait() //nolint:errcheck // it is the user's browser now; this only reaps it
-	return nil
 }

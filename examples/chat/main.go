@@ -17,9 +17,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/patchbay/patchbay/examples/chat/console"
 	"github.com/patchbay/patchbay/examples/chat/demo"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/console"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
 const usageText = `Usage: chat [--config F] [--model M] [--base-url URL] [--yes] [-p PROMPT]

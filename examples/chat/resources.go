@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/mcp"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/patchbay/patchbay/auth"
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/mcp"
 )
 

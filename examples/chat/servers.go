@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/patchbay/patchbay/auth"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/session"
 )
@@ -131,7 +131,7 @@ func (c *chat) login(ctx context.Context, server string) error {
 	err := c.host.Login(ctx, "", server, auth.Loopback(func(_ context.Context, url string) error {
 		c.ui.Note(styled.Plain.Linef("To log in to %s, visit:", server), styled.Underline.Line(url))
 		if c.ui.Attended() {
-			_ = openBrowser(url) // the address is on the screen
+			_ = auth.OpenBrowser(ctx, url) // the address is on the screen
 		}
 		return nil
 	}))

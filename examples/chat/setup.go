@@ -6,20 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/patchbay/patchbay/agent"
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/elicitation"
-	"github.com/patchbay/patchbay/examples/chat/console"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/console"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/llm/openai"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/sampling"
+	"github.com/patchbay/patchbay/store"
 )
 
 const systemPrompt = "You are an assistant in a terminal. Use the tools when they help, and answer concisely in Markdown."
@@ -108,8 +108,10 @@ func (c *chat) hostOptions(ctx context.Context, config string, model *openai.Pro
 	}
 	remembers := func(s host.Server) bool { return s.URL != "" || s.Supervision.Lazy || opts.Supervision.Lazy }
 	if opts.StoreDir == "" && slices.ContainsFunc(opts.Servers, remembers) {
-		if opts.StoreDir, err = storeDir(); err != nil {
+		if dir, err := store.OpenUserDir(); err != nil {
 			c.ui.Note(styled.Yellow.Linef("Logins will not be kept: %v", err))
+		} else {
+			opts.Store = dir
 		}
 	}
 	return opts, nil
@@ -126,22 +128,6 @@ func demoOptions() (host.Options, error) {
 		{Name: "demo", Command: self, Args: []string{demoFlag, "demo"}},
 		{Name: "docs", Command: self, Args: []string{demoFlag, "docs"}, Trusted: true},
 	}}, nil
-}
-
-// storeDir is where the patchbay command keeps logins too, so one serves both.
-func storeDir() (string, error) {
-	dir := os.Getenv("PATCHBAY_STORE")
-	if dir == "" {
-		base, err := os.UserConfigDir()
-		if err != nil {
-			return "", err
-		}
-		dir = filepath.Join(base, "patchbay", "store")
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	return dir, nil
 }
 
 func (c *chat) connect(ctx context.Context, servers []host.Server, impatient bool) (err error) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/session"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/patchbay/patchbay/agent"
-	"github.com/patchbay/patchbay/examples/chat/markdown"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/markdown"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/llm"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/llm"
 )
 

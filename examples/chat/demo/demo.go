@@ -1,4 +1,5 @@
 // Package demo has the two servers that the chat starts when it is given no config.
+// It is part of that example, not of the library, and may change in any release.
 package demo
 
 import (

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/patchbay/patchbay/examples/chat/markdown"
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/markdown"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/termtext"
 )
 
@@ -70,6 +70,14 @@ func TestALongBlockIsHandedOutBeforeItEnds(t *testing.T) {
 	}
 	if tail := len(stream.Tail()); given+tail != 100 || tail > 10 {
 		t.Errorf("%d lines were handed out, and %d kept", given, tail)
+	}
+}
+
+func TestAHugeParagraphIsShownAsWritten(t *testing.T) {
+	source := "*short*\n\n*long* " + strings.Repeat("[a](", 20_000)
+	got := render(source, len(source))
+	if !strings.HasPrefix(got, "short\n\n*long*") || strings.Count(got, "[") != 20_000 {
+		t.Errorf("got %.100q", got)
 	}
 }
 

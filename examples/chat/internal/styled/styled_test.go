@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
 func ExampleStyle_Line() {

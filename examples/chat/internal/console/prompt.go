@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
 // A Prompt says how to read one line.

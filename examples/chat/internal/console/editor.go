@@ -9,7 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
-	"github.com/patchbay/patchbay/examples/chat/styled"
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
 // An editor has a [term.Terminal] edit the line, but draws the line itself: the
