@@ -39,8 +39,8 @@ type Options struct {
 	// to the server as it is; the text of any other error does not.
 	OnRequest func(ctx context.Context, method string, params json.RawMessage) (any, error)
 
-	// Fingerprint, if set, identifies the credentials now in use. A
-	// private result is served from the cache only under the same fingerprint.
+	// Fingerprint, if set, identifies the credentials now in use. A private
+	// result is served from the cache only under the same fingerprint.
 	Fingerprint func() string
 
 	Limits Limits

@@ -33,9 +33,6 @@ func Approved(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, approvalKey{}, &approval{name: name})
 }
 
-// Approver returns the Session's approver, or nil if it has none.
-func (s *Session) Approver() Approver { return s.opts.Approver }
-
 func (s *Session) approve(ctx context.Context, call *Call) (err error) {
 	// It is spent on use because the context also reaches the call's handlers,
 	// and whatever those call in turn.
