@@ -135,7 +135,11 @@ func TestListenIsReopened(t *testing.T) {
 			t.Fatal(err)
 		}
 		// What may have been missed in the gap is reported as changed.
-		if a, b := <-events, <-events; a.Kind+b.Kind != client.ToolsChanged+client.ResourceUpdated || a.URI+b.URI != "x:a" {
+		a, b := <-events, <-events
+		if a.Kind != client.ToolsChanged {
+			a, b = b, a
+		}
+		if a.Kind != client.ToolsChanged || b.Kind != client.ResourceUpdated || b.URI != "x:a" {
 			t.Errorf("got %+v and %+v", a, b)
 		}
 		err := c.Unsubscribe(t.Context(), "x:a")
