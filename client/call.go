@@ -38,6 +38,7 @@ func (c *Client) Call(ctx context.Context, tool string, args any, opts ...CallOp
 	reply, err := c.conn.Do(ctx, &o.Request)
 	if err != nil && !reply.MayHaveRun && errors.Is(err, &mcp.Error{Code: mcp.CodeHeaderMismatch}) {
 		// The schema that says which headers to send has changed.
+		o.Spent = new(reply.Spent)
 		if set, err = c.prepare(ctx, &o, set, true); err == nil {
 			reply, err = c.conn.Do(ctx, &o.Request)
 		}
@@ -47,7 +48,7 @@ func (c *Client) Call(ctx context.Context, tool string, args any, opts ...CallOp
 	}
 	r := c.decodeResult(tool, reply.Result)
 	if r.Outcome == OK && !o.Unchecked {
-		c.checkOutput(ctx, &o, set, &r)
+		c.checkOutput(ctx, &o, set, &r, reply.Spent)
 	}
 	return r
 }
@@ -169,9 +170,10 @@ func (e *toolFailure) Unwrap() []error {
 }
 
 // checkOutput makes r a ProtocolError if it breaks the tool's output schema.
-func (c *Client) checkOutput(ctx context.Context, o *clientcore.CallOptions, set *toolSet, r *Result) {
+func (c *Client) checkOutput(ctx context.Context, o *clientcore.CallOptions, set *toolSet, r *Result, spent time.Duration) {
 	err := c.validateOutput(set, o.Name, r.Value.StructuredContent)
 	if err != nil && c.outdated(set) {
+		o.Spent = new(spent)
 		if set, listErr := c.relist(ctx, set, o); listErr == nil {
 			err = c.validateOutput(set, o.Name, r.Value.StructuredContent)
 		}

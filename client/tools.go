@@ -95,19 +95,23 @@ func (c *Client) Tools(ctx context.Context, opts ...CallOption) iter.Seq2[mcp.To
 // server that cannot list its tools may still run them, so only a failure that
 // would end the call anyway is an error.
 func (c *Client) relist(ctx context.Context, old *toolSet, o *clientcore.CallOptions) (*toolSet, error) {
-	limit := cmp.Or(o.Total, c.opts.Limits.Call)
+	spent := cmp.Or(o.Spent, new(time.Duration))
+	o.Spent = spent
+	limit, began := cmp.Or(o.Total, c.opts.Limits.Call), time.Now()
 	select {
 	case c.tools.turn <- struct{}{}:
 		defer func() { <-c.tools.turn }()
-	case <-time.After(limit):
+	case <-time.After(limit - *spent):
 		return nil, &clientcore.TimeoutError{What: "a call in all", Limit: limit}
 	case <-ctx.Done():
 		return nil, clientcore.ContextError(ctx)
 	}
+	*spent += time.Since(began)
 	if set := c.tools.current.Load(); set != old {
 		return set, nil
 	}
-	for _, err := range c.Tools(ctx, WithoutCache(), WithTimeout(o.Total), WithIdleTimeout(o.Idle)) {
+	onSameClock := func(o *clientcore.CallOptions) { o.Spent = spent }
+	for _, err := range c.Tools(ctx, WithoutCache(), WithTimeout(o.Total), WithIdleTimeout(o.Idle), onSameClock) {
 		if err == nil {
 			continue
 		}

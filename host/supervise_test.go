@@ -288,3 +288,26 @@ func TestApplyTouchesOnlyWhatChanged(t *testing.T) {
 		}
 	})
 }
+
+func TestAResendGetsOnlyTheTimeThatIsLeft(t *testing.T) {
+	for limit, opts := range map[time.Duration][]client.CallOption{50 * time.Second: nil, 40 * time.Second: {client.WithTimeout(40 * time.Second)}} {
+		synctest.Test(t, func(t *testing.T) {
+			a := newRig("a")
+			var runs atomic.Int32
+			addDefined(a.Server, mcp.Tool{Name: "work", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: new(true)}}, func(ctx context.Context, _ none) (string, error) {
+				if runs.Add(1) == 1 {
+					time.Sleep(30 * time.Second)
+					a.kill()
+				}
+				<-ctx.Done()
+				return "", ctx.Err()
+			})
+			s := open(t, host.Server{Name: "a", InProcess: a, Trusted: true, Limits: client.Limits{Call: 50 * time.Second}})
+			began := time.Now()
+			r := s.Call(t.Context(), "a:work", nil, opts...)
+			if took := time.Since(began).Round(time.Second); took != limit || runs.Load() != 2 || !errors.Is(r.Err, context.DeadlineExceeded) {
+				t.Errorf("%+v after %s and %d runs", r, took, runs.Load())
+			}
+		})
+	}
+}

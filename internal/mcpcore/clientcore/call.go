@@ -56,9 +56,10 @@ type call struct {
 type note struct {
 	progress *mcp.Progress
 	log      *mcp.LogMessage
+	bytes    int // of this note and those that wait before it
 }
 
-func (c *Conn) begin(ctx context.Context, e era, req *Request) *call {
+func (c *Conn) begin(ctx context.Context, e era, req *Request, spent time.Duration) *call {
 	var k *call
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -73,6 +74,7 @@ func (c *Conn) begin(ctx context.Context, e era, req *Request) *call {
 	}
 	k.era = e
 	k.start(req.Idle, req.Total, &c.cfg.Limits)
+	k.totalEnd -= spent
 	c.lastID++
 	k.token = c.lastID
 	c.calls[k.token] = k

@@ -53,6 +53,14 @@ func (c *clock) start(idle, total time.Duration, limits *Limits) {
 	c.began, c.idleEnd, c.totalEnd = time.Now(), c.idle, c.total
 }
 
+// spent returns how much of the time in all is gone.
+func (c *clock) spent() time.Duration {
+	if c.pauses > 0 {
+		return c.total - (c.totalEnd - c.pausedAt)
+	}
+	return c.total - (c.totalEnd - time.Since(c.began))
+}
+
 // touch restarts the idle clock.
 func (c *clock) touch() { c.idleEnd, c.doubt = time.Since(c.began)+c.idle, nil }
 

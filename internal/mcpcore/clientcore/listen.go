@@ -76,7 +76,7 @@ func (s *stateless) listen(ctx, life context.Context, filter mcp.SubscriptionFil
 				refused <- err
 				return
 			}
-			if time.Since(began) > maxRelisten {
+			if lasted := time.Since(began); lasted > maxRelisten || acked && lasted > time.Second {
 				pause = minRelisten
 			}
 			receiveWithin(life.Done(), pause/2+rand.N(pause/2))
@@ -102,7 +102,7 @@ func (s *stateless) listen(ctx, life context.Context, filter mcp.SubscriptionFil
 // runs at most once, on a reader.
 func (s *stateless) stream(life context.Context, params []byte, onAck func(granted []byte)) (acked bool, err error) {
 	c := s.conn
-	k := c.begin(life, s, &Request{Method: mcp.MethodListen, Params: params, Total: forever})
+	k := c.begin(life, s, &Request{Method: mcp.MethodListen, Params: params, Total: forever}, 0)
 	defer k.finish()
 	c.mu.Lock()
 	k.acknowledged = onAck

@@ -114,9 +114,14 @@ func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
 	rev := c.Revision()
 	id, ask := bytes.Clone(env.ID), Question{Method: string(env.Method), Params: bytes.Clone(env.Params), Revision: rev}
 	c.mu.Lock()
-	if rev.Stateless || c.questions[string(id)] != nil || len(c.questions) >= c.cfg.Limits.InFlight {
+	if rev.Stateless || c.questions[string(id)] != nil {
 		c.mu.Unlock()
 		c.cfg.Logger.Warn("ignored a request that the server may not send now", "method", ask.Method)
+		return
+	}
+	if err := c.admit(len(ask.Params)); err != nil {
+		c.mu.Unlock()
+		c.refuse(id, err)
 		return
 	}
 	responder, calls := c.attribute(ask.Params, via)
@@ -155,6 +160,7 @@ func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		cancel(nil)
+		c.asked -= len(ask.Params)
 		if c.questions[string(id)] == q {
 			delete(c.questions, string(id))
 		}
@@ -162,6 +168,32 @@ func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
 			k.questions = slices.DeleteFunc(k.questions, func(other *question) bool { return other == q })
 		}
 	})
+}
+
+// admit counts a question of that size, unless too much is open. It needs Conn.mu.
+func (c *Conn) admit(size int) error {
+	switch limits := &c.cfg.Limits; {
+	case len(c.questions) >= limits.InFlight:
+		return &mcp.LimitError{Limit: "a server's open requests", Max: int64(limits.InFlight)}
+	case c.asked+size > limits.MessageBytes:
+		return &mcp.LimitError{Limit: "a server's open requests in bytes", Max: int64(limits.MessageBytes)}
+	}
+	c.asked += size
+	return nil
+}
+
+// refuse tells the server why its request is not served, if that needs no wait:
+// a flood must not pile up refusals.
+func (c *Conn) refuse(id []byte, why error) {
+	c.cfg.Logger.Warn("refused a request", "error", why)
+	select {
+	case <-c.dialed:
+		if c.wire != nil && c.wire.Full() == nil {
+			refusal := codec.AppendError(nil, id, mcp.Errorf(mcp.CodeInternalError, "%v", why))
+			_ = c.wire.Send(c.life, &transport.Message{Data: refusal, Revision: c.Revision()}) // it is logged already
+		}
+	default:
+	}
 }
 
 // reply returns the response to a question, or nil if it needs none.

@@ -11,9 +11,12 @@ import (
 	"github.com/patchbay/patchbay/mcp"
 )
 
-// maxNotes bounds the progress and log messages that wait for one call's
-// callbacks. Beyond it the newest replaces the one before.
-const maxNotes = 256
+// These bound the progress and log messages that wait for one call's callbacks.
+// Beyond them the newest replaces the one before.
+const (
+	maxNotes     = 256
+	maxNoteBytes = 4 << 20
+)
 
 // receiver is the Conn as its transport sees it.
 type receiver struct{ *Conn }
@@ -186,7 +189,7 @@ func (c *Conn) receiveProgress(params []byte) {
 	k.touch()
 	if k.OnProgress != nil && p.Progress > k.shownMark {
 		k.shownMark, p.Token = p.Progress, nil
-		k.note(note{progress: &p})
+		k.note(note{progress: &p, bytes: len(params)})
 	}
 }
 
@@ -203,12 +206,19 @@ func (c *Conn) receiveLog(params []byte, via int64) bool {
 		return false
 	}
 	if k := calls[0]; m.Level.Severity() >= k.LogLevel.Severity() {
-		k.note(note{log: &m})
+		k.note(note{log: &m, bytes: len(params)})
 	}
 	return true
 }
 
 func (k *call) note(n note) {
-	k.notes = append(k.notes[:min(len(k.notes), maxNotes-1)], n)
+	count := len(k.notes)
+	if count > 0 && (count == maxNotes || k.notes[count-1].bytes >= maxNoteBytes) {
+		count--
+	}
+	if count > 0 {
+		n.bytes += k.notes[count-1].bytes
+	}
+	k.notes = append(k.notes[:count], n)
 	k.signal()
 }

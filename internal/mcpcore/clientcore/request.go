@@ -1,6 +1,7 @@
 package clientcore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,10 @@ type Request struct {
 	Idle, Total time.Duration // zero for the connection's limits
 	Responder   Responder     // nil for the connection's
 
+	// Spent, if set, is how much of Total the earlier requests of the same call
+	// have taken. Do adds its own part.
+	Spent *time.Duration
+
 	// These three run on the goroutine that called Do.
 	OnProgress func(mcp.Progress)
 	OnLog      func(mcp.LogMessage)
@@ -39,23 +44,18 @@ type Reply struct {
 	Result     []byte // valid JSON that the caller owns
 	MayHaveRun bool   // also set beside an error
 	Direct     bool   // it took no input, so it may be cached
+
+	Spent time.Duration // of its time in all, earlier requests included
 }
 
 // Do sends req and waits for its final result.
 func (c *Conn) Do(ctx context.Context, req *Request) (Reply, error) {
-	select {
-	case c.slots <- struct{}{}:
-	default:
-		select {
-		case c.slots <- struct{}{}:
-		case <-ctx.Done():
-			return Reply{}, ContextError(ctx)
-		case <-c.life.Done():
-			return Reply{}, c.Err()
-		}
+	spent, err := c.takeTurn(ctx, req)
+	if err != nil {
+		return Reply{}, err
 	}
 	agreed := c.agreed.Load()
-	k := c.begin(ctx, agreed.era, req)
+	k := c.begin(ctx, agreed.era, req, spent)
 	defer func() {
 		k.finish()
 		<-c.slots
@@ -64,7 +64,49 @@ func (c *Conn) Do(ctx context.Context, req *Request) (Reply, error) {
 	if err != nil {
 		k.giveUp(err)
 	}
-	return Reply{Result: result, MayHaveRun: k.mayHaveRun, Direct: k.rounds == 0 && req.Resume == nil}, err
+	c.mu.Lock()
+	spent = k.spent()
+	c.mu.Unlock()
+	if req.Spent != nil {
+		*req.Spent = spent
+	}
+	return Reply{Result: result, MayHaveRun: k.mayHaveRun, Direct: k.rounds == 0 && req.Resume == nil, Spent: spent}, err
+}
+
+// takeTurn takes a slot, and returns how much of the call's time is gone by then.
+// The wait counts only against a timeout of the caller's own: the connection's
+// limit is there to catch a server, and must not fail a long queue.
+func (c *Conn) takeTurn(ctx context.Context, req *Request) (spent time.Duration, err error) {
+	if req.Spent != nil {
+		spent = *req.Spent
+	}
+	total := cmp.Or(req.Total, c.cfg.Limits.Call)
+	if spent >= total {
+		return 0, &TimeoutError{"a call in all", total}
+	}
+	select {
+	case c.slots <- struct{}{}:
+		return spent, nil
+	default:
+	}
+	var expired <-chan time.Time
+	began := time.Now()
+	if req.Total > 0 {
+		expired = time.After(total - spent)
+	}
+	select {
+	case c.slots <- struct{}{}:
+		if req.Total > 0 {
+			spent += time.Since(began)
+		}
+		return spent, nil
+	case <-expired:
+		return 0, &TimeoutError{"a call in all", total}
+	case <-ctx.Done():
+		return 0, ContextError(ctx)
+	case <-c.life.Done():
+		return 0, c.Err()
+	}
 }
 
 // tell makes a request whose result says nothing.
@@ -79,7 +121,7 @@ func (c *Conn) tell(ctx context.Context, method string, params []byte) error {
 
 // once makes a single round trip of the core's own, outside the limit on calls.
 func (c *Conn) once(ctx context.Context, e era, req *Request) ([]byte, error) {
-	k := c.begin(ctx, e, req)
+	k := c.begin(ctx, e, req, 0)
 	defer k.finish()
 	result, err := k.exchange(k.first())
 	if err != nil {

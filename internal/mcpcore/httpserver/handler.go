@@ -47,6 +47,7 @@ type Handler struct {
 	// Bodies are counted apart from the requests that run, so that an answer or a
 	// cancellation gets through to a server that is full of calls.
 	reading, running, streaming gauge
+	buffered                    atomic.Int64 // the room taken by large bodies that are being read
 }
 
 // New returns the endpoint of srv.
@@ -217,7 +218,12 @@ func (x *exchange) readBody() (body []byte, status int, err error) {
 	body = make([]byte, 0, min(most, 32<<10))
 	for err == nil && len(body) < most {
 		if len(body) == cap(body) {
-			body = append(make([]byte, 0, min(most, 8*len(body))), body...)
+			size, room := min(most, 8*len(body)), 2*int64(x.srv.HeldBytes())
+			defer x.buffered.Add(int64(len(body) - size))
+			if x.buffered.Add(int64(size-len(body))) > room {
+				return nil, http.StatusServiceUnavailable, &mcp.LimitError{Limit: "HTTP bodies being read in bytes", Max: room}
+			}
+			body = append(make([]byte, 0, size), body...)
 		}
 		var n int
 		n, err = x.r.Body.Read(body[len(body):cap(body)])

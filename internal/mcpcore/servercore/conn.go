@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -66,6 +67,8 @@ type Conn struct {
 	asked   map[int64]chan<- answer
 	lastID  int64
 	notices []notice // for the user's hook; the first is being delivered
+
+	callBytes, noticeBytes int // of the params of calls, and of notices
 }
 
 // greeting is what a handshake has settled.
@@ -208,11 +211,19 @@ func (s *Server) ServeAlone(ctx context.Context, m *Message, reply Reply, check 
 	call.Run()
 }
 
+// HeldBytes is how much of its clients' messages one queue of the server may hold:
+// two of the largest size, and no less than the default allows.
+func (s *Server) HeldBytes() int {
+	return 2 * min(max(s.cfg.Limits.MessageBytes, codec.DefaultMaxBytes), math.MaxInt/4)
+}
+
 // enter registers a call, so that it can be canceled and waited for.
 func (c *Conn) enter(call *Call, key callKey) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch limit := c.srv.cfg.Limits.InFlight; {
+	case c.callBytes+len(call.params) > c.srv.HeldBytes():
+		return &refusal{Busy, &mcp.LimitError{Limit: "requests in flight in bytes", Max: int64(c.srv.HeldBytes())}}
 	case c == c.srv.shared: // ids are those of many clients, and the transport sets the limit
 		c.lastID++
 		key = callKey{number: c.lastID}
@@ -226,6 +237,8 @@ func (c *Conn) enter(call *Call, key callKey) error {
 	c.srv.active.Add(1)
 	c.load.Add(1)
 	c.calls[key], call.key, call.entered = call, key, true
+	call.size = len(call.params)
+	c.callBytes += call.size
 	return nil
 }
 
@@ -233,6 +246,7 @@ func (c *Conn) forget(call *Call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.calls, call.key)
+	c.callBytes -= call.size
 	c.load.Add(-1)
 }
 
@@ -272,15 +286,21 @@ func (c *Conn) noticed(m *Message) {
 		return
 	}
 	c.mu.Lock()
-	waiting := len(c.notices)
-	if waiting < c.srv.cfg.Limits.InFlight {
-		c.notices = append(c.notices, notice{string(m.Method), m.Params})
+	var over *mcp.LimitError
+	waiting, size := len(c.notices), len(m.Method)+len(m.Params)
+	switch {
+	case waiting >= c.srv.cfg.Limits.InFlight:
+		over = &mcp.LimitError{Limit: "notifications waiting for their hook", Max: int64(waiting)}
+	case c.noticeBytes+size > c.srv.HeldBytes():
+		over = &mcp.LimitError{Limit: "notifications waiting for their hook in bytes", Max: int64(c.srv.HeldBytes())}
+	default:
+		c.notices, c.noticeBytes = append(c.notices, notice{string(m.Method), m.Params}), c.noticeBytes+size
 	}
 	c.mu.Unlock()
-	if waiting == 0 {
+	if over != nil {
+		c.srv.cfg.Logger.Warn("dropped a notification", "error", over)
+	} else if waiting == 0 {
 		c.pool.Go(worker.Func(c.deliverNotices))
-	} else if waiting >= c.srv.cfg.Limits.InFlight {
-		c.srv.cfg.Logger.Warn("dropped a notification", "error", &mcp.LimitError{Limit: "notifications waiting for their hook", Max: int64(waiting)})
 	}
 }
 
@@ -292,7 +312,8 @@ func (c *Conn) deliverNotices() {
 		c.mu.Unlock()
 		c.srv.Notice(c.ctx, c, next.method, next.params)
 		c.mu.Lock()
-		c.notices = c.notices[1:]
+		c.notices[0] = notice{}
+		c.notices, c.noticeBytes = c.notices[1:], c.noticeBytes-len(next.method)-len(next.params)
 	}
 	c.notices = nil
 }

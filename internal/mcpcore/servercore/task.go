@@ -18,7 +18,9 @@ import (
 // pollInterval is how often clients are told to ask about a task.
 const pollInterval = 250 * time.Millisecond
 
-var errTaskExpired = errors.New("the task has outlived its time to live")
+func outlived(ttl time.Duration) error {
+	return &mcp.LimitError{Limit: "the life of a task in milliseconds", Max: ttl.Milliseconds()}
+}
 
 // A task is a tool call that runs apart from its request and its connection.
 type task struct {
@@ -72,7 +74,7 @@ func (tt *taskTable) add(t *task, limit int) error {
 		tt.byID = map[string]*task{}
 	}
 	tt.byID[t.id] = t
-	t.expiry = time.AfterFunc(t.ttl, func() { tt.drop(t, errTaskExpired) })
+	t.expiry = time.AfterFunc(t.ttl, func() { tt.drop(t, outlived(t.ttl)) })
 	return nil
 }
 
@@ -113,7 +115,7 @@ func withTask(handle func(*Call, *task) error) func(*Call) error {
 	return func(c *Call) error {
 		t := c.findTask(c.name)
 		if t == nil {
-			return invalidParams("there is no task %.100q; it may have expired", c.name)
+			return invalidParams("there is no task %.100q; it may have expired, being %v", c.name, outlived(c.srv.cfg.Limits.TaskTTL))
 		}
 		return handle(c, t)
 	}
