@@ -171,7 +171,7 @@ func (f fate) garbage() []byte {
 	kinds := []string{
 		"Listening on stdio. Press Ctrl+C to stop.",
 		"\x1b[31mWARN\x1b[0m \x00\xff\xfe deprecated",
-		`{"level":"error","error":"no such file","id":7}`,
+		`{"level":"warn","msg":"no such file","code":2}`,
 		"<html><title>502 Bad Gateway</title></html>",
 		"[12:00:01] ready",
 		"[DONE]",
