@@ -174,7 +174,7 @@ func TestHTTPCancel(t *testing.T) {
 }
 
 // newSSEServer starts a server of the HTTP+SSE transport that tells its clients
-// to post to endpoint. Calling "odd" ends its stream.
+// to post to endpoint. Calling "odd" ends its stream, and "large" sends 64 KiB on it.
 func newSSEServer(t *testing.T, endpoint string) *webServer {
 	events := make(chan string, 16)
 	return newWebServer(t, "", webHooks{"*": func(r *webRequest) {
@@ -197,10 +197,12 @@ func newSSEServer(t *testing.T, endpoint string) *webServer {
 			return
 		case r.Params.Name == "odd":
 			events <- ""
+		case r.Params.Name == "large":
+			events <- strings.Repeat("x", 1<<16)
 		case r.Method == mcp.MethodInitialize:
 			events <- r.response(webInitialized(mcp.Protocol20241105))
 		case r.Method == "tools/list":
-			events <- r.response(`{"tools":[{"name":"ok","inputSchema":{}},{"name":"odd","inputSchema":{}}]}`)
+			events <- r.response(`{"tools":[{"name":"ok","inputSchema":{}},{"name":"odd","inputSchema":{}},{"name":"large","inputSchema":{}}]}`)
 		case r.ID != nil:
 			events <- r.response(webDone)
 		}
@@ -221,6 +223,18 @@ func TestHTTPWithSSE(t *testing.T) {
 	s := newSSEServer(t, "/messages")
 	if _, err := client.Connect(webContext(t), client.Endpoint{URL: s.URL, Transport: client.StreamableHTTP}, nil); err == nil {
 		t.Error("fell back from a transport that was pinned")
+	}
+}
+
+// A Session reconnects, and sends again what never left, only for ErrDisconnected.
+func TestHTTPWithSSEEndsAsDisconnectedOverTheSizeLimit(t *testing.T) {
+	s := newSSEServer(t, "/messages")
+	c := webConnect(t, client.Endpoint{URL: s.URL, Transport: client.SSE}, &client.Options{Limits: client.Limits{MessageBytes: 4096}})
+	if _, limited := errors.AsType[*mcp.LimitError](c.Call(webContext(t), "large", nil).Err); !limited {
+		t.Error("the error does not name the limit")
+	}
+	if r := c.Call(webContext(t), "ok", nil); !errors.Is(r.Err, client.ErrDisconnected) || r.MayHaveRun {
+		t.Errorf("the next call got %+v", r)
 	}
 }
 

@@ -61,6 +61,9 @@ func (r receiver) Pause(id int64) (resume func()) {
 }
 
 func (r receiver) Closed(err error) {
+	if !errors.Is(err, transport.ErrDisconnected) {
+		err = fmt.Errorf("%w: %w", transport.ErrDisconnected, err)
+	}
 	r.shut(err)
 	r.Go(func() {
 		if r.awaitDial() {

@@ -146,7 +146,7 @@ func (s *stream) read(in io.Reader) {
 func (s *stream) fail(err error) {
 	s.broken.Do(func() {
 		if s.receiver.Err() == nil {
-			s.receiver.Closed(fmt.Errorf("%w: %w", transport.ErrDisconnected, s.explain(err)))
+			s.receiver.Closed(s.explain(err))
 		}
 	})
 }
