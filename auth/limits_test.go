@@ -1,11 +1,14 @@
 package auth_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/patchbay/patchbay/auth"
 	"github.com/patchbay/patchbay/mcp"
@@ -36,4 +39,37 @@ func TestFiveRedirectsAreFollowed(t *testing.T) {
 		}
 		w.loggedIn()
 	})
+}
+
+func TestASlowLoginAndThePauseAfterAFailedOne(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		opened := 0
+		c := w.newClient(auth.Options{Browser: func(ctx context.Context, login *auth.Login) (url.Values, error) {
+			if opened++; opened == 1 {
+				return nil, errors.New("closed the window")
+			}
+			time.Sleep(10*time.Minute - time.Second)
+			return w.browser(ctx, login)
+		}})
+		w.wantError(w.call(c), "closed the window")
+		time.Sleep(59 * time.Second)
+		w.wantError(w.call(c), "closed the window")
+		time.Sleep(2 * time.Second)
+		if w.mustCall(c); opened != 2 {
+			t.Errorf("the browser was opened %d times", opened)
+		}
+	})
+}
+
+func TestARegistrationServesForADay(t *testing.T) {
+	for age, registrations := range map[time.Duration]int{23 * time.Hour: 1, 1000 * time.Hour: 2} {
+		inWorld(t, func(t *testing.T, w *world) {
+			c := w.loggedIn()
+			time.Sleep(age)
+			if err := c.Login(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			w.wantCount("register", registrations)
+		})
+	}
 }

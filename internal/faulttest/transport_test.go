@@ -5,11 +5,15 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"sync"
+	"sync/atomic"
+	"testing"
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/server"
 )
 
 type transport string
@@ -89,3 +93,21 @@ func (l *memoryListener) Close() error {
 }
 
 func (*memoryListener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 1} }
+
+// After a reboot the old stream is silent, and only a POST finds out.
+func TestAnSSESessionThatIsGoneIsReplaced(t *testing.T) {
+	s := scenario{Protocol: "2024-11-05", Journal: journal(t.TempDir())}
+	var current atomic.Pointer[server.Server]
+	current.Store(s.server())
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { current.Load().Handler().ServeHTTP(w, r) }))
+	defer web.Close()
+	h, err := host.New(host.Options{Servers: []host.Server{{Name: "s", URL: web.URL, Transport: client.SSE, Required: true}}})
+	check(err)
+	defer h.Close()
+	sess, err := h.Connect(t.Context(), nil)
+	check(err)
+	current.Store(s.server())
+	if r := sess.Call(t.Context(), "s:"+echoes, arguments{"again"}); r.Text() != "again" || len(s.Journal.read()) != 1 {
+		t.Errorf("got %+v after %d runs", r, len(s.Journal.read()))
+	}
+}

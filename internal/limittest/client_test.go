@@ -205,3 +205,37 @@ func TestATimeoutCoversAllOfItsCall(t *testing.T) {
 		})
 	}
 }
+
+func TestPauseBetweenPolls(t *testing.T) {
+	for asked, want := range map[int]time.Duration{0: 500, 1: 10, 11: 11, 59_000: 59_000, 1 << 30: 60_000} {
+		synctest.Test(t, func(t *testing.T) {
+			task := fmt.Sprintf(`"taskId":"1","pollIntervalMs":%d`, asked)
+			srv := &mcptest.Server{
+				Tools: map[string]mcptest.Script{"t": mcptest.Respond(json.RawMessage(`{"resultType":"task","status":"working",` + task + `}`))},
+				Methods: map[string]mcptest.Script{
+					mcp.MethodGetTask: mcptest.Respond(json.RawMessage(`{"status":"completed","result":{"content":[]},` + task + `}`)),
+				},
+			}
+			began := time.Now()
+			wantOK(t, connect(t, host.Server{InProcess: srv}, host.Options{}).Call(t.Context(), "s:t", nil, client.WithTimeout(time.Hour)))
+			if took := time.Since(began); took != want*time.Millisecond {
+				t.Errorf("asked for %d ms, it polled after %s", asked, took)
+			}
+		})
+	}
+}
+
+func TestSizeOfTheCache(t *testing.T) {
+	for resources, wantReads := range map[int]int{15: 15, 40: 41} {
+		srv := &mcptest.Server{Methods: map[string]mcptest.Script{
+			mcp.MethodReadResource: mcptest.Respond(json.RawMessage(`{"ttlMs":3600000,"contents":[{"uri":"a:b","text":"` + text(mib) + `"}]}`)),
+		}}
+		c := must(client.Connect(t.Context(), client.Endpoint{InProcess: srv}, nil))
+		for i := range resources + 1 {
+			must(c.ReadResource(t.Context(), fmt.Sprint("a:", i%resources)))
+		}
+		if c.Close(); len(srv.Received(mcp.MethodReadResource)) != wantReads {
+			t.Errorf("%d resources of 1 MiB, and the first again, took %d requests", resources, len(srv.Received(mcp.MethodReadResource)))
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/patchbay/patchbay/client"
@@ -90,6 +91,18 @@ func TestServerDefaults(t *testing.T) {
 				err = c.Subscribe(t.Context(), fmt.Sprint("a:", i))
 			}
 			return limitIn(err)
+		}},
+		trial{"tasks", 4096, 4096, 5000, func(t *testing.T, n int) error {
+			c := roomy(t, serving(asTask, working(1)), handshake, 0)
+			var handles []*client.Handle
+			for i := range n {
+				// The last is the last to arrive, and not all are in flight at once.
+				if i%1000 == 0 || i == n-1 {
+					synctest.Wait()
+				}
+				handles = append(handles, c.Start(t.Context(), "t", nil))
+			}
+			return limitIn(handles[n-1].Wait(t.Context()).Err)
 		}},
 		trial{"life of a task", 3_600_000, 3500, 86_400, func(t *testing.T, n int) error {
 			return together(t, roomy(t, serving(asTask, working(n)), handshake, 0), 1)

@@ -28,7 +28,7 @@ func DialSSE(ctx context.Context, cfg Config, recv transport.Receiver) (transpor
 		return nil, err
 	}
 	c := &legacy{outbox: newOutbox(e, recv)}
-	c.deliver = c.post
+	c.deliver, c.lost = c.post, c.end
 	c.cancel()
 	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
 
@@ -85,18 +85,23 @@ func (c *legacy) read(events *sse.Reader, body io.Closer) {
 	for {
 		event, err := events.Next()
 		if err != nil {
-			c.mu.Lock()
-			byItself := !c.closed && c.ctx.Err() == nil
-			c.closed = true
-			c.mu.Unlock()
-			if byItself {
-				c.recv.Closed(c.broken(err))
-			}
+			c.end(c.broken(err))
 			return
 		}
 		if isMessage(event) {
 			c.recv.Receive(event.Data, true, 0)
 		}
+	}
+}
+
+// end reports the end of the connection, unless it is being closed anyway.
+func (c *legacy) end(cause error) {
+	c.mu.Lock()
+	byItself := !c.closed && c.ctx.Err() == nil
+	c.closed = true
+	c.mu.Unlock()
+	if byItself {
+		c.recv.Closed(cause)
 	}
 }
 

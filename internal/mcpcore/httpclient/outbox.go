@@ -36,6 +36,8 @@ type outbox struct {
 	target *url.URL
 	// deliver posts one message and deals with what comes back.
 	deliver func(*post)
+	// lost, if set, ends a connection whose session the server has forgotten.
+	lost func(error)
 
 	ctx     context.Context // ends with the connection
 	cancel  context.CancelFunc

@@ -154,6 +154,13 @@ func (p *post) refused(refusal *transport.HTTPError) {
 		p.fail(fmt.Errorf("%w: %w", transport.ErrSessionExpired, refusal), false)
 		return
 	}
+	if p.lost != nil && refusal.Status == http.StatusNotFound && sessionExpired(refusal) {
+		// The stream may be dead without showing it, as after a reboot.
+		err := fmt.Errorf("%w: %w", transport.ErrDisconnected, refusal)
+		p.fail(err, false)
+		p.lost(err)
+		return
+	}
 	p.fail(refusal, mayHaveRun(refusal))
 }
 
