@@ -36,8 +36,8 @@ func reportRatio(b *testing.B, ideal time.Duration) {
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(ideal), "x-ideal")
 }
 
-// Each server takes 200 ms to start. In process, only the host's work is added
-// to that; with processes, so is the system's in starting them.
+// Each server sleeps for 200 ms as it starts, and the ideal is the time to connect
+// one alone. Processes also compete for the cores while they load.
 func BenchmarkConnect(b *testing.B) {
 	for _, kind := range []string{"process", "inprocess"} {
 		b.Run(kind, func(b *testing.B) {
@@ -48,6 +48,9 @@ func BenchmarkConnect(b *testing.B) {
 						servers[i].Command, servers[i].InProcess = "", late{newServer("s"), 200 * time.Millisecond}
 					}
 				}
+				began := time.Now()
+				open(b, servers[0])
+				alone := time.Since(began)
 				h := newHost(b, host.Options{Servers: servers})
 				for b.Loop() {
 					s := connect(b, h, nil)
@@ -55,7 +58,7 @@ func BenchmarkConnect(b *testing.B) {
 					s.Close()
 					b.StartTimer()
 				}
-				reportRatio(b, 200*time.Millisecond)
+				reportRatio(b, alone)
 			})
 		})
 	}
