@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -223,6 +224,39 @@ func TestLostMessageWithoutID(t *testing.T) {
 		}
 		want(t, c.Call(t.Context(), "ok", nil), client.OK, "fine")
 	})
+}
+
+func TestAnswersThatShareTheirLine(t *testing.T) {
+	const answer = `{"result":{"content":[null,{"type":"text","text":"done"}]},"jsonrpc":"2.0","id":ID}`
+	for name, test := range map[string]struct {
+		lines   []string
+		outcome client.Outcome
+		text    string
+	}{
+		"a byte order mark": {[]string{"\ufeff" + answer}, client.OK, "done"},
+		"a log of it":       {[]string{"sending " + answer, answer}, client.OK, "done"},
+		"a progress bar":    {[]string{`50%\r{"n":1} 100%` + answer}, client.ProtocolError, "other output"},
+		"another message":   {[]string{`{"jsonrpc":"2.0","method":"x/y","params":{"id":1}}` + answer}, client.ProtocolError, "other output"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inEras(t, func(t *testing.T, version string) {
+				c, _ := oneTool(t, version, client.Options{}, func(_ context.Context, x exchange) any {
+					for _, line := range test.lines {
+						x.Send(strings.Replace(line, "ID", string(x.ID), 1))
+					}
+					return nil
+				})
+				began := time.Now()
+				r := c.Call(t.Context(), "t", nil)
+				if want(t, r, test.outcome, test.text); time.Since(began) > time.Second || !r.MayHaveRun {
+					t.Errorf("got %+v after %v", r, time.Since(began))
+				}
+				if _, err := json.Marshal(r.Value); err != nil {
+					t.Errorf("the result cannot be passed on: %v", err)
+				}
+			})
+		})
+	}
 }
 
 func TestNoiseIsSkipped(t *testing.T) {

@@ -66,10 +66,13 @@ func (c Content) MarshalJSON() ([]byte, error) {
 	return encode(plain(c))
 }
 
-// UnmarshalJSON implements [json.Unmarshaler].
+// UnmarshalJSON implements [json.Unmarshaler]. A block that is null is an empty text.
 func (c *Content) UnmarshalJSON(data []byte) error {
 	type plain Content
-	*c = Content{}
+	if *c = (Content{}); string(data) == "null" {
+		c.Type = ContentText
+		return nil
+	}
 	if decode(data, (*plain)(c)) == nil {
 		switch c.Type {
 		case ContentText, ContentImage, ContentAudio, ContentResource, ContentResourceLink, ContentToolUse:

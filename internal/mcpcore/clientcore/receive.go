@@ -126,6 +126,7 @@ func (c *Conn) unreadable(data []byte, via int64, cause error) {
 	switch {
 	case request || !meant:
 		c.skip(data)
+		c.doubt(codec.Int(codec.Buried(data)))
 	case via != 0:
 		c.settle(via, nil, err, true)
 	default:
@@ -135,6 +136,17 @@ func (c *Conn) unreadable(data []byte, via int64, cause error) {
 
 func (c *Conn) skip(data []byte) {
 	c.cfg.Logger.Warn("skipped output that is not a protocol message", "text", string(data[:min(len(data), 200)]))
+}
+
+// doubt makes request id show soon that it is alive, after a line of other output
+// has ended in its answer. That answer is not used: the line may only quote it.
+func (c *Conn) doubt(id int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k := c.calls[id]; k != nil && k.id == id && !k.settled {
+		k.suspect(errors.New("the server's answer came on one line with other output; a server must print its logs to stderr"))
+		k.signal()
+	}
 }
 
 // lost ends the request whose answer could not be used. If its id is not known,

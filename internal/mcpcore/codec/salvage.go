@@ -26,3 +26,24 @@ func Salvage(head, tail []byte) (id []byte, request bool) {
 	}
 	return nil, env.Method != nil
 }
+
+// Buried returns the id of a response that ends a line after other text, as when
+// a server has printed something without a line break. Otherwise it returns nil.
+func Buried(line []byte) (id []byte) {
+	for tries := 0; tries < 4; { // each try may scan the rest of the line
+		i := bytes.Index(line, []byte(`{"`))
+		if i < 0 {
+			break
+		}
+		name, _, _ := bytes.Cut(line[i+2:], []byte(`"`))
+		switch string(name) {
+		case "jsonrpc", "id", "result", "error":
+			if env, err := Parse(line[i:], DefaultMaxDepth); err == nil && env.Version != nil && env.Method == nil {
+				return env.ID
+			}
+			tries++
+		}
+		line = line[i+2:]
+	}
+	return nil
+}

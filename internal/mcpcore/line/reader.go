@@ -56,7 +56,8 @@ func NewReader(src io.Reader, maxBytes int) *Reader {
 	return &Reader{src: fastReader(src), maxBytes: maxBytes, small: small, buf: small}
 }
 
-// Next returns the next line that is not blank, without white space around it.
+// Next returns the next line that is not blank, without white space around it or
+// the byte order mark that .NET and PowerShell put before their first.
 // If owned is false, the line is valid only until the next call. The error is a
 // *TooLongError, after which reading may go on, or else that of the stream.
 func (r *Reader) Next() (line []byte, owned bool, err error) {
@@ -84,7 +85,7 @@ func (r *Reader) Next() (line []byte, owned bool, err error) {
 		}
 		r.start = min(end+1, len(r.buf))
 		r.scanned = r.start
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
 			return line, owned, nil
 		}
 		if i < 0 {
