@@ -68,7 +68,17 @@ func (h *Host) newSetup(opts *Options, previous *setup) (*setup, error) {
 		}
 		next.entries = append(next.entries, e)
 	}
-	return next, nil
+	return next, h.setRoots(opts.Roots)
+}
+
+func (h *Host) setRoots(paths []string) error {
+	switch {
+	case h.roots != nil:
+		return h.roots.Replace(paths...)
+	case len(paths) > 0 && h.opts.Handlers.Roots.List == nil:
+		return errors.New("this Host began without roots, and its servers were told so: start it with an empty list to add some later")
+	}
+	return nil
 }
 
 func (h *Host) newEntry(s Server) (e *entry, err error) {
@@ -82,9 +92,9 @@ func (h *Host) newEntry(s Server) (e *entry, err error) {
 }
 
 // Apply changes the Host, and every open Session, to the Servers, Limits,
-// Supervision, Policy and PinFile of opts. Its other fields are ignored. Only
-// servers that were added, removed or changed are started or stopped; a change
-// of Handlers alone does not count.
+// Supervision, Roots, Policy and PinFile of opts. Its other fields are ignored.
+// Only servers that were added, removed or changed are started or stopped; a
+// change of Handlers alone does not count.
 //
 // Invalid options change nothing. Otherwise the change is made even if Apply
 // returns an error, which then says that a required server did not come up, or

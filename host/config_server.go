@@ -78,7 +78,7 @@ func (e *serverEntry) keys() configKeys {
 		"shared":   assign(&e.Shared, configValue.boolean),
 		"trusted":  assign(&e.Trusted, configValue.boolean),
 		"protocol": assign(&e.Protocol, configValue.protocol),
-		"roots":    assign(&e.Handlers.Roots, configValue.roots),
+		"roots":    assign(&e.Roots, configValue.roots),
 
 		"policy":        policyKeys(&e.Policy).section,
 		"includeTools":  assign(&e.include, configValue.toolNames),

@@ -22,7 +22,7 @@ func hostKeys(opts *Options) configKeys {
 		"policy":      policy.section,
 		"limits":      limitKeys(&opts.Limits).section,
 		"supervision": supervisionKeys(&opts.Supervision).section,
-		"roots":       assign(&opts.Handlers.Roots, configValue.roots),
+		"roots":       assign(&opts.Roots, configValue.roots),
 		"storeDir":    assign(&opts.StoreDir, configValue.ownPath),
 		"toolBudget": configKeys{
 			"count": assign(&opts.ToolBudget.Count, configValue.count),
@@ -102,8 +102,8 @@ func (v configValue) durationOrNever() time.Duration {
 	return v.duration()
 }
 
-func (v configValue) roots() roots.Handler {
-	set, err := roots.New(listOf(v, func(root configValue) string {
+func (v configValue) roots() []string {
+	paths := listOf(v, func(root configValue) string {
 		if uri := root.member("uri"); uri.kind() == '"' {
 			path, err := roots.Path(uri.text())
 			if err != nil {
@@ -112,12 +112,12 @@ func (v configValue) roots() roots.Handler {
 			return path
 		}
 		return root.ownPath()
-	})...)
-	if err != nil {
+	})
+	if _, err := roots.New(paths...); err != nil {
 		v.failServer("%w", err)
-		return roots.Handler{}
+		return nil
 	}
-	return set.Handler()
+	return paths
 }
 
 func (v configValue) guard() *client.Guard {

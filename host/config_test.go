@@ -152,9 +152,6 @@ func TestConfigSettings(t *testing.T) {
 		Rate: session.Rate{PerSecond: 0.5, Burst: 2}, Limits: client.Limits{InFlight: 1}, Supervision: session.Supervision{MaxRestarts: 2},
 		Policy: session.Policy{Deny: []string{"x"}}, Auth: host.Auth{ClientID: "i", ClientCredentials: true, PrivateKeyFile: filepath.Join(dir, "k.pem")},
 	})
-	if roots, err := got.Handlers.Roots.List(t.Context(), mcp.Origin{}); err != nil || len(roots) != 1 || !strings.HasSuffix(roots[0].URI, "/src") {
-		t.Errorf("roots: %v, %v", roots, err)
-	}
 	const s = time.Second
 	want := host.Options{
 		Policy:      session.Policy{Allow: []string{}, Deny: []string{"d"}, ReadOnly: true, Harmless: []string{"h"}, Approve: []string{"a"}, ApproveMutating: true, AutoApprove: []string{"x"}},
@@ -162,9 +159,9 @@ func TestConfigSettings(t *testing.T) {
 		Supervision: session.Supervision{Lazy: true, IdleStop: s, Backoff: 2 * s, MaxBackoff: 3 * s, Stable: 4 * s, MaxRestarts: -1, Cooldown: -1},
 		Audit:       session.Audit{Redact: []string{"pin"}, MaxBytes: 1000}, ToolBudget: session.ToolBudget{Count: 7, Bytes: 8},
 		PinFile: filepath.Join(dir, "l.lock"), AuditFile: filepath.Join(dir, "audit.jsonl"), StoreDir: filepath.Join(dir, "state"),
-		Guard: &client.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")}},
+		Guard: &client.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")}}, Roots: []string{filepath.Join(dir, "src")},
 	}
-	if got.Servers, got.Handlers = nil, (client.Handlers{}); !reflect.DeepEqual(got, want) {
+	if got.Servers = nil; !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }

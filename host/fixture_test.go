@@ -279,3 +279,11 @@ func pending(events <-chan session.Event, kind session.EventKind) (all []session
 	}
 	return all
 }
+
+func firstRoot(_ context.Context, req *server.Request, _ none) (string, error) {
+	list, err := req.Roots("roots")
+	if err != nil {
+		return "", err
+	}
+	return list[0].URI, nil
+}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/internal/mcpcore/httpclient"
+	"github.com/patchbay/patchbay/roots"
 	"github.com/patchbay/patchbay/store"
 )
 
@@ -24,6 +25,7 @@ var errClosed = fmt.Errorf("host: %w", client.ErrClosed)
 type Host struct {
 	opts      Options // with its defaults; what Apply can change is in config
 	config    atomic.Pointer[setup]
+	roots     *roots.Set // behind opts.Handlers.Roots, if that came from opts.Roots
 	ownsHTTP  bool
 	auditFile *os.File
 
@@ -58,6 +60,10 @@ func New(opts Options) (*Host, error) {
 			return nil, err
 		}
 		h.opts.Store = dir
+	}
+	if opts.Roots != nil && opts.Handlers.Roots.List == nil {
+		h.roots = new(roots.Set)
+		h.opts.Handlers.Roots = h.roots.Handler()
 	}
 	first, err := h.newSetup(&opts, &setup{})
 	if err != nil {

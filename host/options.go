@@ -43,6 +43,9 @@ type Options struct {
 	Info mcp.Implementation
 	// Handlers answers servers' requests, in Sessions without their own.
 	Handlers client.Handlers
+	// Roots, unless it is nil, are the directories that servers are told of, if
+	// Handlers has no Roots.
+	Roots []string
 
 	// Store keeps logins, revisions and lazy servers' catalogues. The default is
 	// files under StoreDir, or without that, memory.

@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/roots"
+	"github.com/patchbay/patchbay/server"
 )
 
 func TestReloadingAConfigFileSparesUnchangedProcessesAndConnections(t *testing.T) {
@@ -43,5 +46,25 @@ func TestReloadingAConfigFileSparesUnchangedProcessesAndConnections(t *testing.T
 	check(h.Apply(t.Context(), load(200)))
 	for name, id := range identities() {
 		wantEqual(t, name+" was replaced", id != before[name], name == "changed")
+	}
+}
+
+func TestApplyChangesRoots(t *testing.T) {
+	srv := newServer("a")
+	check(server.AddTool(srv, mcp.Tool{Name: "roots"}, firstRoot))
+	options := func(common, own string) host.Options {
+		return host.Options{Roots: []string{common}, Servers: []host.Server{
+			{Name: "common", InProcess: srv}, {Name: "own", InProcess: srv, Roots: []string{own}},
+		}}
+	}
+	h := newHost(t, options("/first", "/first/own"))
+	s := connect(t, h, nil)
+	for _, dir := range []string{"/first", "/second"} {
+		check(h.Apply(t.Context(), options(dir, dir+"/own")))
+		wantText(t, s.Call(t.Context(), "common:roots", nil), must(roots.URI(dir)))
+		wantText(t, s.Call(t.Context(), "own:roots", nil), must(roots.URI(dir+"/own")))
+	}
+	if err := newHost(t, host.Options{}).Apply(t.Context(), options("/first", "/first/own")); err == nil {
+		t.Error("a Host without roots took some, which no server would hear of")
 	}
 }

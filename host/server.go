@@ -11,6 +11,7 @@ import (
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/rest"
+	"github.com/patchbay/patchbay/roots"
 	"github.com/patchbay/patchbay/session"
 )
 
@@ -61,6 +62,9 @@ type Server struct {
 	Policy session.Policy
 	// Handlers replaces a Session's handlers for this server, field by field.
 	Handlers client.Handlers
+	// Roots, unless it is nil, are the directories that this server is told of, if
+	// its Handlers has no Roots.
+	Roots []string
 
 	// Protocol pins a revision. The default detects it.
 	Protocol string
@@ -123,6 +127,11 @@ func enabled(servers []Server, opts *Options) ([]Server, error) {
 		if s.REST != nil {
 			// Its tools are at hand, and a remembered catalogue could be out of date.
 			s.Trusted, s.Supervision.Lazy = true, false
+		}
+		if set, err := roots.New(s.Roots...); err != nil {
+			errs = append(errs, fmt.Errorf("server %q: %w", s.Name, err))
+		} else if s.Roots != nil && s.Handlers.Roots.List == nil {
+			s.Handlers.Roots = set.Handler()
 		}
 		errs = append(errs, s.validate())
 		out = append(out, s)

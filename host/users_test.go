@@ -153,13 +153,7 @@ func TestRootsAndPrivateResultsAreEachUsersOwn(t *testing.T) {
 	check(srv.AddResource(mcp.Resource{Name: "n", URI: "a://n"}, func(context.Context, *server.Request, string) (*mcp.ReadResourceResult, error) {
 		return &mcp.ReadResourceResult{Contents: []mcp.ResourceContents{{Text: fmt.Sprint(reads.Add(1))}}}, nil
 	}))
-	check(server.AddTool(srv, mcp.Tool{Name: "roots"}, func(_ context.Context, req *server.Request, _ none) (string, error) {
-		list, err := req.Roots("roots")
-		if err != nil {
-			return "", err
-		}
-		return list[0].URI, nil
-	}))
+	check(server.AddTool(srv, mcp.Tool{Name: "roots"}, firstRoot))
 	h := newHost(t, host.Options{Servers: []host.Server{{Name: "a", InProcess: srv, Shared: true}}})
 	for _, user := range []string{"1", "2"} {
 		dir := t.TempDir()

@@ -68,6 +68,9 @@ func TestRootsReachTheServer(t *testing.T) {
 	stdout, stderr := pipe(t, 0, fmt.Sprintf("/roots add %s\n/call demo:roots\n/roots remove %[1]s\n/roots remove .\n/roots remove .\n/call demo:roots\n", dir))
 	inOrder(t, stdout, "demo:roots ok", "/my%20work\n", "demo:roots ok", "no folder")
 	inOrder(t, stderr, ". is not a root")
+
+	stdout, _ = pipe(t, 0, "/roots\n", "--config", writeFile(t, `{"roots":["from-config"],"mcpServers":{}}`))
+	inOrder(t, stdout, "from-config")
 }
 
 func TestAPipeNeverAnswersQuestions(t *testing.T) {

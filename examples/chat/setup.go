@@ -75,15 +75,17 @@ func converse(ctx context.Context, ui *console.Console, f flags) error {
 // hostOptions reads the config, and adds what servers may ask of the chat.
 func (c *chat) hostOptions(ctx context.Context, config string, model *openai.Provider) (opts host.Options, err error) {
 	if config == "" {
-		// The user's own servers start with no root: some take the roots in place
-		// of the folders that their config allows them.
-		if opts, err = demoOptions(); err == nil {
-			err = c.roots.Add(".")
-		}
+		// The user's own servers get no root but those of the config: some take the
+		// roots in place of the folders that their arguments allow them.
+		opts, err = demoOptions()
+		opts.Roots = []string{"."}
 	} else {
 		opts, err = host.LoadConfig(config, &host.ConfigOptions{Input: func(in host.ConfigInput) (string, error) {
 			return c.person.configInput(ctx, in)
 		}})
+	}
+	if err == nil {
+		err = c.roots.Add(opts.Roots...)
 	}
 	if err != nil {
 		return opts, err

@@ -101,8 +101,11 @@ func New(config host.Options, opts Options) (*Gateway, error) {
 	g.lot.limits = opts.Limits
 	config.Servers = slices.Clone(config.Servers)
 	for i := range config.Servers {
-		if !config.Servers[i].Disabled {
-			g.adopt(&config.Servers[i], &config)
+		if config.Servers[i].Disabled {
+			continue
+		}
+		if err := g.adopt(&config.Servers[i], &config); err != nil {
+			return nil, err
 		}
 	}
 	if opts.Unprefixed && len(g.upstreams) != 1 {
@@ -134,10 +137,17 @@ func New(config host.Options, opts Options) (*Gateway, error) {
 }
 
 // adopt makes s an upstream.
-func (g *Gateway) adopt(s *host.Server, config *host.Options) {
-	u := &upstream{required: s.Required, roots: s.Handlers.Roots}
-	if u.roots.List == nil {
-		u.roots = config.Handlers.Roots
+func (g *Gateway) adopt(s *host.Server, config *host.Options) error {
+	u, paths := &upstream{required: s.Required}, s.Roots
+	if paths == nil {
+		paths = config.Roots
+	}
+	if paths != nil {
+		set, err := roots.New(paths...)
+		if err != nil {
+			return err
+		}
+		u.roots = set.Handler()
 	}
 	g.upstreams[s.Name], g.fixedRoots = u, g.fixedRoots || u.roots.List != nil
 	if g.opts.Unprefixed {
@@ -150,6 +160,7 @@ func (g *Gateway) adopt(s *host.Server, config *host.Options) {
 	if most := g.opts.Limits.Call; most > 0 {
 		s.Limits.Call = min(most, cmp.Or(s.Limits.Call, config.Limits.Call, most))
 	}
+	return nil
 }
 
 // Start connects the upstreams, and fails only if a required one does.
