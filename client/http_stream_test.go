@@ -246,3 +246,21 @@ func TestHTTPWithSSERefusesAForeignEndpoint(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestHTTPReadsABatch(t *testing.T) {
+	for name, send := range map[string]func(r *webRequest, batch string){
+		"as the body": func(r *webRequest, batch string) { r.write("application/json", batch) },
+		"as an event": func(r *webRequest, batch string) { r.stream("data: " + batch + "\n\n") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newWebServer(t, mcp.Protocol20250326, webHooks{"odd": func(r *webRequest) {
+				send(r, fmt.Sprintf(`[{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%s,"progress":7}},%s]`, r.ID, r.response(webDone)))
+			}}).connect(t)
+			var progress float64
+			r := c.Call(webContext(t), "odd", nil, client.WithProgress(func(p mcp.Progress) { progress = p.Progress }))
+			if r.Text() != "done" || progress != 7 {
+				t.Errorf("got %+v after progress %v", r, progress)
+			}
+		})
+	}
+}

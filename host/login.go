@@ -93,9 +93,9 @@ func (h *Host) changeLogin(ctx context.Context, user, server string, browser aut
 	if err := change(c); err != nil {
 		return fmt.Errorf("server %q: %w", server, err)
 	}
-	// The connections are made anew, not restarted, so that nothing of the last
-	// identity is left: tokens, catalogue, cached results or subscriptions. How
-	// they fare is in each Session's status.
+	// The connections are made anew, not restarted, so that they keep nothing of the
+	// last identity: tokens, cached results or subscriptions. How they fare is in
+	// each Session's status.
 	if e := h.config.Load().find(server); e != nil && e.Shared {
 		return h.reshare(ctx, server)
 	}
