@@ -95,8 +95,9 @@ type Result struct {
 }
 
 // Run adds the user's message to conv and takes a turn. A message without parts
-// adds nothing, so that the model goes on from where a failed turn stopped. A
-// nil conv starts a new conversation.
+// adds nothing, so that the model goes on from where a failed turn stopped; an
+// answer that broke off there is dropped and asked for again. A nil conv starts
+// a new conversation.
 //
 // If onEvent is not nil it gets the turn's events in order, on the caller's
 // goroutine. While it is busy tools keep running, and only the latest progress
@@ -120,6 +121,9 @@ func (a *Agent) Run(ctx context.Context, conv *Conversation, input llm.Message, 
 		next := Conversation{Messages: slices.Clip(conv.Messages)}
 		if len(input.Parts) > 0 {
 			next.Messages = append(next.Messages, input)
+		} else if last := len(next.Messages) - 1; last > 0 && brokeOff(next.Messages[last]) {
+			// Providers refuse a history that ends with the model, or continue its very text.
+			next.Messages = slices.Clip(next.Messages[:last])
 		}
 		if len(next.Messages) == 0 {
 			return nil, errors.New("agent: there is no message to answer")

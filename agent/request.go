@@ -131,9 +131,16 @@ func (t *turn) generate(ctx context.Context, req *llm.Request) (res *llm.Respons
 	case err == nil && streamed.Len() == 0 && res.Message.Text() != "":
 		t.emit(Event{Kind: Text, Text: res.Message.Text()})
 	case err != nil && streamed.Len() > 0 && t.journal == nil: // a stored turn asks again instead
-		t.Messages = append(t.Messages, llm.Assistant(streamed.String()+"\n[interrupted]"))
+		t.Messages = append(t.Messages, llm.Assistant(streamed.String()+interruptedMark))
 	}
 	return res, err
+}
+
+const interruptedMark = "\n[interrupted]"
+
+// brokeOff reports whether m is what generate kept of a failed answer.
+func brokeOff(m llm.Message) bool {
+	return m.Role == llm.RoleAssistant && strings.HasSuffix(m.Text(), interruptedMark)
 }
 
 // withoutMedia returns messages with a note in place of each tool's image or audio.

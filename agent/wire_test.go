@@ -157,6 +157,22 @@ func TestWireNextTurnWorksAfterCancelAndBreak(t *testing.T) {
 	expectReplies(t, &conv, "may have run", "may have run")
 }
 
+func TestWireBrokenAnswerIsAskedForAgain(t *testing.T) {
+	model, requests := endpoint(t, chunk(`{"content":"Half an"}`), answerOK)
+	bot := must(agent.New(newLab(t).connect(t, nil), agent.Options{Provider: model}))
+	var conv agent.Conversation
+	if _, err := bot.Run(t.Context(), &conv, hello, nil); !errors.Is(err, llm.ErrIncomplete) {
+		t.Fatalf("the broken turn gave %v", err)
+	}
+	res := must(bot.Run(t.Context(), &conv, llm.Message{}, nil))
+	if sent := requests()[1].Messages; sent[len(sent)-1].Role != "user" {
+		t.Errorf("the history ends with %s", sent[len(sent)-1].Content)
+	}
+	if len(conv.Messages) != 2 || conv.Messages[1].Text() != res.Text {
+		t.Errorf("the conversation is %+v", conv.Messages)
+	}
+}
+
 func TestWireHistoryIsTrimmed(t *testing.T) {
 	const turns, budget = 8, 30_000
 	model, requests := endpoint(t, slices.Repeat([]string{calling("lab__big", "{}", "lab__echo", "{}"), calling("lab__big", "{}", "lab__big", "{}"), answerOK}, turns)...)

@@ -16,6 +16,7 @@ import (
 //	call NAME JSON  calls a tool, and then repeats its result
 //	say TEXT        answers with TEXT, in which \n is a newline
 //	hang            starts an answer and never ends it
+//	cut             starts an answer and breaks off
 //	fail            refuses the request
 type fakeModel struct {
 	flags []string
@@ -82,6 +83,9 @@ func (m *fakeModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case verb == "hang":
 		say("Let me think")
 		<-r.Context().Done()
+		return
+	case verb == "cut":
+		say("Half an")
 		return
 	case verb == "fail":
 		http.Error(w, `{"error":{"message":"no such model"}}`, http.StatusBadRequest)

@@ -163,6 +163,12 @@ func TestAFailedServerOrTurnKeepsTheChat(t *testing.T) {
 	inOrder(t, stderr, "gone: ", "no such model", "no such model", "nothing to retry")
 }
 
+func TestRetryAfterAnAnswerBrokeOff(t *testing.T) {
+	t.Parallel()
+	stdout, _ := pipe(t, 0, "cut\n/retry\n", newModel(t).flags...)
+	inOrder(t, stdout, "Half an", "Half an")
+}
+
 func TestResourcesAndPromptsReachTheModel(t *testing.T) {
 	t.Parallel()
 	model := newModel(t)

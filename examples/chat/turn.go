@@ -143,8 +143,10 @@ func (a *answerView) show(finished, tail []styled.Text) {
 }
 
 func (c *chat) retry(ctx context.Context, _ string) error {
-	messages := c.conversation.Messages
-	if len(messages) == 0 || messages[len(messages)-1].Role == llm.RoleAssistant {
+	answers := func(m llm.Message) bool {
+		return m.Role == llm.RoleAssistant && !strings.HasSuffix(m.Text(), "\n[interrupted]")
+	}
+	if messages := c.conversation.Messages; len(messages) == 0 || answers(messages[len(messages)-1]) {
 		return errors.New("the last turn is complete, so there is nothing to retry")
 	}
 	return c.say(ctx, llm.Message{})
