@@ -21,7 +21,7 @@ var (
 // ask gets the model's next message, and the estimated tokens of the request.
 //
 // A history that a model cannot take would fail every later turn as well. So if
-// the provider says that it is too long, or objects to a tool's media, ask tries
+// the provider says that it is too long, or objects to media in it, ask tries
 // again with less.
 func (t *turn) ask(ctx context.Context, offer *offer) (res *llm.Response, size int, err error) {
 	const attempts = 10
@@ -143,25 +143,32 @@ func brokeOff(m llm.Message) bool {
 	return m.Role == llm.RoleAssistant && strings.HasSuffix(m.Text(), interruptedMark)
 }
 
-// withoutMedia returns messages with a note in place of each tool's image or audio.
+// withoutMedia returns messages with a note in place of each image or audio,
+// except in the user's last: to answer that without it would hide the failure.
 func withoutMedia(messages []llm.Message) []llm.Message {
 	messages = slices.Clone(messages)
-	for i := range messages {
-		parts := slices.Clone(messages[i].Parts)
-		for j, p := range parts {
-			if p.ToolResult == nil {
-				continue
-			}
-			result := *p.ToolResult
-			result.Parts = slices.Clone(result.Parts)
-			for k, inner := range result.Parts {
-				if inner.Type != llm.PartText {
-					result.Parts[k] = llm.Text("[" + string(inner.Type) + " left out: the model does not take it]")
-				}
-			}
-			parts[j] = result.Part()
+	spared := false
+	for i, m := range slices.Backward(messages) {
+		if m.Role == llm.RoleUser && !spared {
+			spared = true
+		} else {
+			messages[i].Parts = noteMedia(m.Parts)
 		}
-		messages[i].Parts = parts
 	}
 	return messages
+}
+
+func noteMedia(parts []llm.Part) []llm.Part {
+	parts = slices.Clone(parts)
+	for i, p := range parts {
+		switch {
+		case p.Type == llm.PartImage, p.Type == llm.PartAudio:
+			parts[i] = llm.Text("[" + string(p.Type) + " left out: the model does not take it]")
+		case p.ToolResult != nil:
+			result := *p.ToolResult
+			result.Parts = noteMedia(result.Parts)
+			parts[i] = result.Part()
+		}
+	}
+	return parts
 }

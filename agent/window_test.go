@@ -53,6 +53,27 @@ func TestModelWithASmallWindow(t *testing.T) {
 	}
 }
 
+func TestRefusedMediaFailsOnlyTheTurnThatBringsIt(t *testing.T) {
+	blind := mcptest.Reply{Func: func(_ context.Context, req *llm.Request) mcptest.Reply {
+		if strings.Contains(string(must(json.Marshal(req.Messages))), "image/png") {
+			return mcptest.Reply{Err: &llm.Error{Status: 400, Message: "image input is not supported"}}
+		}
+		return mcptest.Say("ok")
+	}}
+	model := mcptest.NewModel(blind, mcptest.CallTool("lab__picture", ""), blind, blind)
+	bot := must(agent.New(newLab(t).connect(t, nil), agent.Options{Provider: model}))
+	var conv agent.Conversation
+	if _, err := bot.Run(t.Context(), &conv, llm.Message{Role: llm.RoleUser, Parts: []llm.Part{llm.Image(png, "image/png")}}, nil); err == nil {
+		t.Error("the user's image was left out without a word")
+	}
+	if res, err := bot.Run(t.Context(), &conv, hello, nil); err != nil || res.Text != "ok" {
+		t.Errorf("the next turn gave %q, %v", res.Text, err)
+	}
+	if conv.Messages[0].Parts[0].Type != llm.PartImage {
+		t.Error("the conversation lost the image")
+	}
+}
+
 func TestNextStepOffersTheToolsThatACallAdded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := server.New(server.Options{BeforeList: func(context.Context, *server.Request) { time.Sleep(300 * time.Millisecond) }})
