@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/revision"
 	"github.com/patchbay/patchbay/mcp"
@@ -45,6 +47,35 @@ func TestTypedTool(t *testing.T) {
 		equal(t, f.at("result", "structuredContent") == `{"sum":9007199254740993}`, structured)
 		equal(t, p.tool("add", `{"a":2.0,"b":1e1}`).said(), `{"sum":12}`)
 		equal(t, p.tool("nothing", `{}`).code(), "-32602")
+	})
+}
+
+type guarded struct {
+	sync.Mutex
+	mcp.Role
+	Zone *time.Location
+	N    int8
+}
+
+type numbers struct {
+	N    json.Number
+	More map[string]json.Number
+}
+
+func TestTypesCodeAsInEncodingJSON(t *testing.T) {
+	srv := newServer(t, server.Options{})
+	must(t, server.AddTool(srv, mcp.Tool{Name: "guarded"}, func(_ context.Context, _ *server.Request, in *guarded) (*guarded, error) { return in, nil }))
+	must(t, server.AddTool(srv, mcp.Tool{Name: "numbers"}, func(_ context.Context, _ *server.Request, in numbers) (numbers, error) { return in, nil }))
+	must(t, server.AddTool(srv, mcp.Tool{Name: "tree"}, returning(map[string]any{"id": json.Number("9007199254740993")}, nil)))
+	eachOf(t, func(t *testing.T, version string) {
+		p := dial(t, srv, version, "{}")
+		for tool, args := range map[string]string{
+			"guarded": `{"Role":"user","Zone":{},"N":1}`,
+			"numbers": `{"N":9007199254740993,"More":{"a":1.50}}`,
+		} {
+			equal(t, p.tool(tool, args).said(), args)
+		}
+		equal(t, p.tool("tree", `{}`).said(), `{"id":9007199254740993}`)
 	})
 }
 

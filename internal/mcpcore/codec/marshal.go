@@ -2,8 +2,11 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"reflect"
 	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -21,19 +24,61 @@ var options = jsonv2.JoinOptions(
 	jsonv1.FormatDurationAsNano(true),
 	jsonv1.FormatByteArrayAsArray(true),
 	jsonv1.StringifyWithLegacySemantics(true),
+	jsonv2.WithMarshalers(jsonv2.MarshalToFunc(marshalNumber)),
+	jsonv2.WithUnmarshalers(jsonv2.UnmarshalFromFunc(unmarshalNumber)),
 )
 
+// lenient also takes the structs that only encoding/json does, such as one that
+// embeds a sync.Mutex or has a tag with a stray comma.
+var lenient = jsonv2.JoinOptions(options, jsonv1.ReportErrorsWithLegacySemantics(true))
+
+// The library would take a json.Number for the string that it is in Go.
+func marshalNumber(enc *jsontext.Encoder, n json.Number) error {
+	value := jsontext.Value(cmp.Or(n, "0"))
+	if value.Kind() != '0' {
+		return fmt.Errorf("%.40q is not a number", n)
+	}
+	return enc.WriteValue(value)
+}
+
+func unmarshalNumber(dec *jsontext.Decoder, n *json.Number) error {
+	if dec.PeekKind() != '0' {
+		return errors.ErrUnsupported // leaves it to the library
+	}
+	value, err := dec.ReadValue()
+	*n = json.Number(value)
+	return err
+}
+
 // Marshal encodes v on one line.
-func Marshal(v any) ([]byte, error) { return jsonv2.Marshal(v, options) }
+func Marshal(v any) ([]byte, error) { return jsonv2.Marshal(v, lenient) }
 
 // Unmarshal decodes data into v, matching member names by case. The result
 // shares no memory with data.
-func Unmarshal(data []byte, v any) error { return jsonv2.Unmarshal(data, v, options) }
+func Unmarshal(data []byte, v any) error { return unmarshal(data, v, options) }
 
 // UnmarshalFolded is like [Unmarshal], but a name also matches in another case.
 // It is for users' own structs, never for what a schema has checked.
-func UnmarshalFolded(data []byte, v any) error {
-	return jsonv2.Unmarshal(data, v, options, jsonv2.MatchCaseInsensitiveNames(true))
+func UnmarshalFolded(data []byte, v any) error { return unmarshal(data, v, folded) }
+
+var folded = jsonv2.JoinOptions(options, jsonv2.MatchCaseInsensitiveNames(true))
+
+// unmarshal is lenient only after the library has objected to a struct: that way
+// of decoding reads the data twice, and its errors say less.
+func unmarshal(data []byte, v any, opts jsonv2.Options) error {
+	err := jsonv2.Unmarshal(data, v, opts)
+	if err == nil {
+		return nil
+	}
+	first, ok := errors.AsType[*jsonv2.SemanticError](err)
+	if !ok || first.Err == nil || first.GoType == nil || first.GoType.Kind() != reflect.Struct {
+		return err
+	}
+	again := jsonv2.Unmarshal(data, v, opts, lenient)
+	if other, ok := errors.AsType[*jsonv1.UnmarshalTypeError](again); again == nil || ok && other.Type != first.GoType {
+		return again
+	}
+	return err
 }
 
 // Arguments encodes the arguments or params of a request, which must make an
