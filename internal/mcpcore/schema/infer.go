@@ -108,7 +108,7 @@ func (in *inference) visit(t reflect.Type) error {
 }
 
 func (in *inference) visitStruct(t reflect.Type) error {
-	fields := encodedFields(t, map[reflect.Type]bool{})
+	fields := encodedFields(t)
 	for i := range fields {
 		fields[i].Name = "F" + strconv.Itoa(i)
 		if err := in.visit(fields[i].Type); err != nil {
@@ -129,10 +129,29 @@ func (in *inference) visitStruct(t reflect.Type) error {
 }
 
 // encodedFields returns the members of a struct's JSON form as a flat list of
-// fields, each with its name in its tag.
-func encodedFields(t reflect.Type, embedding map[reflect.Type]bool) []reflect.StructField {
+// fields, each with its name in its tag. Of several with one name the nearest
+// counts, and none if they are as near.
+func encodedFields(t reflect.Type) (fields []reflect.StructField) {
+	all := candidates(t, map[reflect.Type]bool{})
+	for i, f := range all {
+		hides := func(o candidate) bool { return o.Name == f.Name && o.distance <= f.distance }
+		if !slices.ContainsFunc(all[:i], hides) && !slices.ContainsFunc(all[i+1:], hides) {
+			fields = append(fields, f.StructField)
+		}
+	}
+	return fields
+}
+
+// A candidate is a field of a struct, or of one that it embeds.
+type candidate struct {
+	reflect.StructField
+	distance int // two for each embedding, and one more if no tag names it
+}
+
+func candidates(t reflect.Type, embedding map[reflect.Type]bool) []candidate {
 	embedding[t] = true
-	var own, promoted []reflect.StructField
+	defer delete(embedding, t)
+	var own, promoted []candidate
 	for f := range t.Fields() {
 		tag := f.Tag.Get("json")
 		name, options, _ := strings.Cut(tag, ",")
@@ -146,32 +165,30 @@ func encodedFields(t reflect.Type, embedding map[reflect.Type]bool) []reflect.St
 			if embedding[base] {
 				continue
 			}
-			for _, inner := range encodedFields(base, embedding) {
+			for _, inner := range candidates(base, embedding) {
 				if base != f.Type { // a nil pointer contributes nothing
 					inner.Tag = reflect.StructTag(strings.Replace(string(inner.Tag), ",", ",omitzero,", 1))
 				}
+				inner.distance += 2
 				promoted = append(promoted, inner)
 			}
 		case f.IsExported() || f.Anonymous && base.Kind() == reflect.Struct:
+			distance := 0
 			if name == "" {
-				name = f.Name
+				name, distance = f.Name, 1
 			}
-			if v := reflect.Zero(base); slices.Contains(strings.Split(options, ","), "string") && (v.CanInt() || v.CanUint() || v.CanFloat()) {
+			if v := reflect.Zero(base); slices.Contains(strings.Split(options, ","), "string") && (v.CanInt() || v.CanUint() || v.CanFloat() || v.Kind() == reflect.Bool) {
 				if f.Type == base {
 					f.Type = reflect.TypeFor[string]()
 				} else {
 					f.Type = reflect.TypeFor[*string]()
 				}
 			}
-			own = append(own, reflect.StructField{Name: name, Type: f.Type, Tag: reflect.StructTag(fmt.Sprintf("json:%q %s", name+","+options, f.Tag))})
+			field := reflect.StructField{Name: name, Type: f.Type, Tag: reflect.StructTag(fmt.Sprintf("json:%q %s", name+","+options, f.Tag))}
+			own = append(own, candidate{field, distance})
 		}
 	}
-	for _, f := range promoted {
-		if !slices.ContainsFunc(own, func(o reflect.StructField) bool { return o.Name == f.Name }) {
-			own = append(own, f)
-		}
-	}
-	return own
+	return append(own, promoted...)
 }
 
 // encodedForm returns the schema of a type whose JSON form does not follow

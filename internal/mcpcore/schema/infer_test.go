@@ -78,3 +78,23 @@ func TestInfer(t *testing.T) {
 		t.Errorf("a channel gives %v", err)
 	}
 }
+
+func TestInferFollowsTheEncoderAmongFieldsOfOneName(t *testing.T) {
+	type Deep struct{ Base }
+	type Near struct{ ID string }
+	type Tagged struct {
+		Key bool `json:"ID,string"`
+	}
+	inferred(t, struct {
+		Deep
+		Near
+	}{}, `{"ID":1}`)
+	inferred(t, struct {
+		Base
+		Near
+	}{}, `{"ID":1}`, `{"ID":""}`)
+	inferred(t, struct {
+		Base
+		Tagged
+	}{}, `{"ID":1}`, `{"ID":true}`)
+}
