@@ -268,3 +268,26 @@ func TestSearchWithARanker(t *testing.T) {
 	wantEqual(t, "first that is permitted", must(s.Search(t.Context(), "y", 1))[0].Tool.Alias, "a__t1")
 	wantEqual(t, "builds", builds, 2)
 }
+
+func TestPolicyHoldsForCallsThatWaitTheirTurn(t *testing.T) {
+	for limit, ahead := range map[int]int{1: 1, 0: 1024} {
+		synctest.Test(t, func(t *testing.T) {
+			r, asked := newRig("a"), 0
+			s := connect(t, newHost(t, host.Options{
+				Servers:  []host.Server{{Name: "a", InProcess: r, Limits: client.Limits{InFlight: limit}}},
+				Approver: func(context.Context, *session.Call) error { asked++; return nil },
+			}), nil)
+			for range ahead {
+				s.Start(t.Context(), "a:nap", nap{1000})
+			}
+			synctest.Wait()
+			denied, approved := s.Start(t.Context(), "a:fail", nil), s.Start(t.Context(), "a:echo", text{"hi"})
+			synctest.Wait()
+			check(s.SetPolicy(session.Policy{Deny: []string{"fail"}, Approve: []string{"echo"}}))
+			wantRefusal(t, denied.Wait(t.Context()), session.RuleDeny)
+			wantText(t, approved.Wait(t.Context()), "a says hi")
+			wantEqual(t, "approvals", asked, 1)
+			wantEqual(t, "calls sent", r.got(mcp.MethodCallTool), ahead+1)
+		})
+	}
+}

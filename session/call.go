@@ -28,7 +28,7 @@ func (s *Session) Call(ctx context.Context, name string, args any, opts ...clien
 		t = s.table.Load()
 		m, e = t.route(name)
 	}
-	if e != nil && m.direct {
+	if e != nil && m.direct && !m.up.crowded() {
 		if c, v := m.up.live.Load(), t.judge(m, e); c != nil && v.refusal == "" && !v.approval {
 			sent := time.Now()
 			r := m.up.call(ctx, c, e.tool.Name, args, opts)

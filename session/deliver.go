@@ -61,10 +61,16 @@ func (d *delivery) send(ctx context.Context, call *Call) client.Result {
 			m.up.release()
 			return d.result(d.last)
 		}
-		sent := time.Now()
-		r := m.up.call(ctx, c, tool.Name, call.Arguments, m.options(d.patience.shorten(call.Options, d.sends > 0)))
+		sent, opts := time.Now(), m.options(d.patience.shorten(call.Options, d.sends > 0))
+		if m.up.crowded() {
+			opts = append(slices.Clip(opts), d.judgeAgain(call))
+		}
+		r := m.up.call(ctx, c, tool.Name, call.Arguments, opts)
 		d.patience.spent += time.Since(sent)
 		m.up.release()
+		if errors.Is(r.Err, errVerdictChanged) {
+			continue
+		}
 		d.mayHaveRun = d.mayHaveRun || d.last.MayHaveRun
 		d.sends, d.last, d.lastClient, d.lastTool = d.sends+1, r, c, tool
 	}
@@ -100,6 +106,26 @@ func (d *delivery) prepare(ctx context.Context, call *Call) (*client.Client, Too
 			return c, tool, nil
 		}
 		m.up.release()
+	}
+}
+
+// crowded reports whether a call may have to wait for a turn in the client.
+func (u *upstream) crowded() bool {
+	return u.def.Limits.InFlight > 0 || u.watchdog.cohort.Load().Load() >= defaultInFlight/2
+}
+
+var errVerdictChanged = errors.New("the policy changed while the call waited for its turn")
+
+// judgeAgain takes a call back from the client if, by the time that it has its
+// turn, it may no longer be sent.
+func (d *delivery) judgeAgain(call *Call) client.CallOption {
+	return func(o *clientcore.CallOptions) {
+		o.OnTurn = func() error {
+			if tool, err := d.tool(); err != nil || d.unapproved(&tool, call) {
+				return errVerdictChanged
+			}
+			return nil
+		}
 	}
 }
 
@@ -190,6 +216,7 @@ type patience struct {
 const (
 	defaultPatience = 10 * time.Minute
 	defaultIdle     = time.Minute
+	defaultInFlight = 1024
 )
 
 func newPatience(m *member, opts []client.CallOption) patience {

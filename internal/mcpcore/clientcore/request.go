@@ -29,10 +29,11 @@ type Request struct {
 	// have taken. Do adds its own part.
 	Spent *time.Duration
 
-	// These three run on the goroutine that called Do.
+	// These four run on the goroutine that called Do.
 	OnProgress func(mcp.Progress)
 	OnLog      func(mcp.LogMessage)
 	OnTask     func(id string)
+	OnTurn     func() error // once it has its turn; an error keeps it from being sent
 
 	LogLevel mcp.LogLevel
 	AsTask   bool // ask for a task, where that is up to the client
@@ -53,6 +54,12 @@ func (c *Conn) Do(ctx context.Context, req *Request) (Reply, error) {
 	spent, err := c.takeTurn(ctx, req)
 	if err != nil {
 		return Reply{}, err
+	}
+	if req.OnTurn != nil {
+		if err := req.OnTurn(); err != nil {
+			<-c.slots
+			return Reply{}, err
+		}
 	}
 	agreed := c.agreed.Load()
 	k := c.begin(ctx, agreed.era, req, spent)
