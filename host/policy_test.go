@@ -291,3 +291,11 @@ func TestPolicyHoldsForCallsThatWaitTheirTurn(t *testing.T) {
 		})
 	}
 }
+
+func TestAnApproverThatTimesOutRefuses(t *testing.T) {
+	s := connect(t, newHost(t, host.Options{
+		Servers: []host.Server{{Name: "a", InProcess: newServer("a")}}, Policy: session.Policy{ApproveMutating: true},
+		Approver: func(context.Context, *session.Call) error { return context.DeadlineExceeded },
+	}), nil)
+	wantRefusal(t, s.Call(t.Context(), "a:fail", nil), session.RuleApproval)
+}

@@ -180,6 +180,8 @@ func (d *delivery) failed(err error) client.Result {
 	var down *downError
 	if errors.As(err, &down) {
 		r.Outcome = client.ProtocolError // whatever the cause wraps
+	} else if _, refused := errors.AsType[*PolicyError](err); refused {
+		r.Outcome = client.ToolError // likewise
 	}
 	if d.last.MayHaveRun && r.Outcome != client.Canceled {
 		r = d.last // what happened to the call matters more than why it was not repeated
