@@ -74,10 +74,26 @@ func New(opts Options) (*Host, error) {
 		if h.auditFile, err = os.OpenFile(opts.AuditFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
 			return nil, fmt.Errorf("audit file: %w", err)
 		}
-		h.opts.Audit.Logger = slog.New(slog.NewJSONHandler(h.auditFile, nil))
+		h.opts.Audit.Logger = slog.New(slog.NewJSONHandler(auditWriter{h.auditFile}, nil))
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	return h, nil
+}
+
+// An auditWriter also takes the records of the calls that Close canceled, which
+// end on their callers' goroutines, perhaps after the file was closed.
+type auditWriter struct{ file *os.File }
+
+func (w auditWriter) Write(record []byte) (int, error) {
+	if n, err := w.file.Write(record); !errors.Is(err, os.ErrClosed) {
+		return n, err
+	}
+	file, err := os.OpenFile(w.file.Name(), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return 0, err
+	}
+	n, err := file.Write(record)
+	return n, errors.Join(err, file.Close())
 }
 
 // Store returns the Host's store, for what else should live beside its logins,

@@ -244,6 +244,32 @@ func TestAudit(t *testing.T) {
 	}
 }
 
+func TestAuditMissesNoCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path, closed := filepath.Join(t.TempDir(), "audit.jsonl"), make(chan struct{})
+		h := newHost(t, host.Options{
+			Servers: []host.Server{{Name: "a", InProcess: newServer("a")}}, AuditFile: path,
+			Interceptors: []session.Interceptor{func(ctx context.Context, call *session.Call, next session.Invoker) client.Result {
+				defer func() { <-closed }()
+				return next(ctx, call)
+			}},
+		})
+		s := connect(t, h, nil)
+		s.Start(t.Context(), "a:nap", "[]").Wait(t.Context())
+		running := s.Start(t.Context(), "a:nap", nap{1000})
+		synctest.Wait()
+		h.Close()
+		close(closed)
+		running.Wait(t.Context())
+		log := string(must(os.ReadFile(path)))
+		for _, want := range []string{`"cause":"invalid"`, `"outcome":"canceled","may_have_run":true`} {
+			if !strings.Contains(log, want) {
+				t.Errorf("no %s in %s", want, log)
+			}
+		}
+	})
+}
+
 // everything is a ranker that finds all that it has ever been shown.
 type everything struct{ hits []search.Hit }
 

@@ -47,10 +47,14 @@ func (s *Session) Start(ctx context.Context, name string, args any, opts ...clie
 	raw, err := s.encode(name, args)
 	raw, opts = bytes.Clone(raw), slices.Clone(opts)
 	return client.Go(ctx, func(ctx context.Context) client.Result {
-		if err != nil {
-			return client.Failed(err)
+		if err == nil {
+			return s.Call(ctx, name, raw, opts...)
 		}
-		return s.Call(ctx, name, raw, opts...)
+		r := client.Failed(err)
+		if s.opts.Audit.Logger != nil {
+			s.opts.Audit.record(ctx, &Call{User: s.opts.User, Tool: Tool{QualifiedName: name}}, nil, r, 0)
+		}
+		return r
 	})
 }
 
