@@ -222,7 +222,7 @@ func TestAudit(t *testing.T) {
 		AuditFile: path, Audit: session.Audit{Redact: []string{"tax id"}, MaxBytes: 400},
 	}), &host.SessionOptions{User: "u"})
 	s.Call(t.Context(), "a__t0", json.RawMessage(`{"author":"kept","n":9007199254740993,"API_KEY":"s3cret","deep":[{"dbPassword":{"x":"s3cret"}}],
-		"taxId":"s3cret","body":"{\"pwd\":\"s3cret\"}","headers":[{"name":"X-Auth","value":"s3cret"}]}`))
+		"taxId":"s3cret","body":"{\"pwd\":\"s3cret\"}","headers":[{"name":"X-Auth","value":"s3cret"},{"Name":"token","Value":"s3cret"}]}`))
 	s.Call(t.Context(), "a__t1", nil)
 	s.Call(session.Approved(t.Context(), "a:t2"), "a:t2", text{strings.Repeat("x", 1<<20)})
 	s.Call(t.Context(), "b:t", nil)

@@ -96,11 +96,14 @@ func (a Audit) scrub(value any) any {
 	switch v := value.(type) {
 	case map[string]any:
 		// Headers and variables often come as {"name": "X-Api-Key", "value": …}.
-		name, _ := v["name"].(string)
-		key, _ := v["key"].(string)
-		pair := secret.IsKey(name, a.Redact) || secret.IsKey(key, a.Redact)
+		pair := false
 		for k, inner := range v {
-			if secret.IsKey(k, a.Redact) || pair && k == "value" {
+			if name, ok := inner.(string); ok && (strings.EqualFold(k, "name") || strings.EqualFold(k, "key")) {
+				pair = pair || secret.IsKey(name, a.Redact)
+			}
+		}
+		for k, inner := range v {
+			if secret.IsKey(k, a.Redact) || pair && strings.EqualFold(k, "value") {
 				v[k] = redacted
 			} else {
 				v[k] = a.scrub(inner)
