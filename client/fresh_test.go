@@ -35,6 +35,30 @@ func TestCacheKeepsMetaApart(t *testing.T) {
 	})
 }
 
+func TestAReadAfterSubscribingIsFresh(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := &mcptest.Server{
+			Capabilities: &mcp.ServerCapabilities{Resources: &mcp.ResourcesCapability{Subscribe: true}},
+			Methods: scripts{
+				mcp.MethodReadResource: mcptest.Respond(raw(`{"contents":[{"text":"old"}],"ttlMs":1000}`), raw(`{"contents":[{"text":"new"}]}`)),
+				mcp.MethodListen: func(ctx context.Context, x exchange) any {
+					x.Notify(mcp.NotifyAcknowledged, fmt.Sprintf(`{"_meta":{%q:%s},"notifications":%s}`, mcp.MetaSubscriptionID, x.ID, x.Param("notifications")))
+					return mcptest.Hang(ctx, x)
+				},
+			},
+		}
+		c := connect(t, srv, client.Options{})
+		for _, text := range []string{"old", "new"} {
+			if r, err := c.ReadResource(t.Context(), "x:r"); err != nil || r.Contents[0].Text != text {
+				t.Errorf("read %+v, %v, want %s", r, err, text)
+			}
+			if err := c.Subscribe(t.Context(), "x:r"); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
 func TestAStaleCursorRestartsTheListingOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first, stale := raw(`{"tools":[{"name":"a"}],"nextCursor":"1","ttlMs":1000}`), mcp.Errorf(mcp.CodeInvalidParams, "bad cursor")

@@ -30,7 +30,11 @@ func (c *Client) ReadResource(ctx context.Context, uri string, opts ...CallOptio
 
 // Subscribe asks for a [ResourceUpdated] event whenever the resource changes.
 func (c *Client) Subscribe(ctx context.Context, uri string) error {
-	return c.wrap(c.conn.Subscribe(ctx, uri))
+	err := c.conn.Subscribe(ctx, uri)
+	if err == nil {
+		c.cache.drop(uri, mcp.MethodReadResource) // no notice will tell of an earlier change
+	}
+	return c.wrap(err)
 }
 
 // Unsubscribe undoes [Client.Subscribe].
