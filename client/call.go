@@ -33,7 +33,7 @@ func (c *Client) Call(ctx context.Context, tool string, args any, opts ...CallOp
 
 	set, err := c.prepare(ctx, &o, c.tools.current.Load(), false)
 	if err != nil {
-		return c.failed(tool, err, false)
+		return c.failed(tool, err, o.ResumesTask())
 	}
 	reply, err := c.conn.Do(ctx, &o.Request)
 	if err != nil && !reply.MayHaveRun && errors.Is(err, &mcp.Error{Code: mcp.CodeHeaderMismatch}) {
@@ -44,7 +44,7 @@ func (c *Client) Call(ctx context.Context, tool string, args any, opts ...CallOp
 		}
 	}
 	if err != nil {
-		return c.failed(tool, err, reply.MayHaveRun)
+		return c.failed(tool, err, reply.MayHaveRun || o.ResumesTask())
 	}
 	r := c.decodeResult(tool, reply.Result)
 	if r.Outcome == OK && !o.Unchecked {
@@ -92,7 +92,7 @@ func (c *Client) prepare(ctx context.Context, o *clientcore.CallOptions, set *to
 		}
 	}
 	t := set.byName[o.Name]
-	unchecked := o.Unchecked || o.Resume != nil && o.Resume.TaskID != ""
+	unchecked := o.Unchecked || o.ResumesTask()
 	var err error
 	switch {
 	case t == nil && (unchecked || set.partial):

@@ -80,6 +80,10 @@ func (s *Session) dispatch(ctx context.Context, name string, args any, opts []cl
 	start := time.Now()
 	call := &Call{User: s.opts.User, Tool: Tool{QualifiedName: name}, Options: slices.Clip(opts)}
 	r, last := s.run(ctx, call, args, d)
+	if r.Err != nil && !r.MayHaveRun {
+		req := requested(opts)
+		r.MayHaveRun = req.ResumesTask()
+	}
 	if s.opts.Audit.Logger != nil {
 		s.opts.Audit.record(ctx, call, last, r, time.Since(start))
 	}

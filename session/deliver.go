@@ -223,18 +223,24 @@ const (
 
 func newPatience(m *member, opts []client.CallOption) patience {
 	p := patience{limit: cmp.Or(m.up.def.Limits.Call, defaultPatience), idle: cmp.Or(m.up.def.Limits.Idle, defaultIdle)}
-	if len(opts) > 0 {
-		var o clientcore.CallOptions
-		for _, opt := range opts {
-			if opt != nil {
-				opt(&o)
-			}
-		}
-		if o.Total > 0 {
-			p.limit, p.own = o.Total, true
-		}
+	if total := requested(opts).Total; total > 0 {
+		p.limit, p.own = total, true
 	}
 	return p
+}
+
+// requested returns what a call's options ask for.
+func requested(opts []client.CallOption) clientcore.Request {
+	if len(opts) == 0 {
+		return clientcore.Request{}
+	}
+	var o clientcore.CallOptions
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&o)
+		}
+	}
+	return o.Request
 }
 
 // wait runs a wait under the time that is left.

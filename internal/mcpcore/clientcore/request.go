@@ -40,6 +40,10 @@ type Request struct {
 	Resume   *Checkpoint
 }
 
+// ResumesTask reports whether r follows a task that has begun already. It then may
+// have run, whatever becomes of r.
+func (r *Request) ResumesTask() bool { return r.Resume != nil && r.Resume.TaskID != "" }
+
 // Reply is what came of a [Request].
 type Reply struct {
 	Result     []byte // valid JSON that the caller owns

@@ -1,0 +1,47 @@
+package host_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// withJob adds a task that runs until it is canceled, or for a second.
+func withJob(t *testing.T, r *rig) (canceled chan struct{}) {
+	t.Cleanup(func() { r.Close() })
+	canceled = make(chan struct{}, 1)
+	addDefined(r.Server, mcp.Tool{Name: "job", Execution: &mcp.ToolExecution{TaskSupport: mcp.TaskRequired}}, func(ctx context.Context, _ none) (string, error) {
+		select {
+		case <-ctx.Done():
+			canceled <- struct{}{}
+		case <-time.After(time.Second):
+		}
+		return "done", nil
+	})
+	return canceled
+}
+
+func TestATaskThatCannotBePickedUpMayHaveRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, ctx := newRig("a"), t.Context()
+		withJob(t, r)
+		s := open(t, host.Server{Name: "a", InProcess: r})
+		handle := s.Start(ctx, "a:job", nil)
+		synctest.Wait()
+		saved := must(s.Save("a:job", nil, handle.Detach()))
+
+		late := must(s.Client(ctx, "a")).Call(ctx, "job", nil, client.WithResume(saved.Checkpoint), client.WithTimeout(-1))
+		r.broken.Store(true)
+		down := open(t, host.Server{Name: "a", InProcess: r}).Resume(ctx, saved).Wait(ctx)
+		for _, got := range []client.Result{late, down} {
+			if got.Outcome != client.ProtocolError || !got.MayHaveRun {
+				t.Errorf("got %+v", got)
+			}
+		}
+	})
+}
