@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/patchbay/patchbay/cmd/patchbay/internal/probe"
 	"github.com/patchbay/patchbay/session"
 )
 
@@ -60,7 +61,7 @@ func (a *app) pin(ctx context.Context, t *target, flags pinFlags) error {
 	}
 	opts.PinFile = "" // so that what is withheld is the other rules' doing, apart from drift
 	startAll(&opts)
-	c, err := connect(ctx, opts)
+	c, err := connect(ctx, probe.OfferAll(opts))
 	if err != nil {
 		return err
 	}

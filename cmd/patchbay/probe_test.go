@@ -35,6 +35,36 @@ func TestProbeAGateway(t *testing.T) {
 	}
 }
 
+func TestPinCoversToolsThatNeedCapabilities(t *testing.T) {
+	t.Parallel()
+	var choosy *server.Server
+	choosy = server.New(server.Options{
+		HTTP: server.HTTPOptions{Auth: sesameOnly},
+		BeforeList: func(_ context.Context, req *server.Request) {
+			choosy.RemoveTool("ask")
+			if has := req.Capabilities(); has.Sampling != nil && has.Elicitation != nil && has.Roots != nil {
+				_ = server.AddTool(choosy, mcp.Tool{Name: "ask"}, func(context.Context, *server.Request, struct{}) (string, error) { return "", nil })
+			}
+		},
+	})
+	choosy.SetCapabilities(&mcp.ServerCapabilities{Tools: &mcp.ListCapability{}})
+	web := httptest.NewServer(choosy.Handler())
+	t.Cleanup(func() { choosy.Close(); web.Close() })
+	r := newRigOf(t, `"a":{"url":"`+web.URL+`","required":true,"auth":{"token":"sesame"}}`, `"policy":{"pins":"a.lock"}`)
+	r.env["PATCHBAY_TOKEN"] = "sesame"
+	r.exits(0, "pin", "--config", r.config)
+	for _, url := range []string{web.URL, r.serve().URL} {
+		r.want(r.exits(0, "probe", url, "--lock", filepath.Join(filepath.Dir(r.config), "a.lock")), "1 as pinned")
+	}
+}
+
+var sesameOnly = &server.Auth{Verify: func(_ context.Context, token string) (*server.Principal, error) {
+	if token != "sesame" {
+		return nil, errors.New("unknown")
+	}
+	return &server.Principal{}, nil
+}}
+
 // A deployment is a server with the token "sesame", behind a front that may answer
 // in its place.
 type deployment struct {
@@ -46,14 +76,7 @@ type deployment struct {
 // reports whether it has answered.
 func (r *rig) deploy(front func(http.ResponseWriter, *http.Request) bool, protocols ...string) *deployment {
 	d := &deployment{}
-	s := server.New(server.Options{Protocols: protocols, HTTP: server.HTTPOptions{Auth: &server.Auth{
-		Verify: func(_ context.Context, token string) (*server.Principal, error) {
-			if token != "sesame" {
-				return nil, errors.New("unknown")
-			}
-			return &server.Principal{}, nil
-		},
-	}}})
+	s := server.New(server.Options{Protocols: protocols, HTTP: server.HTTPOptions{Auth: sesameOnly}})
 	readOnly := &mcp.ToolAnnotations{ReadOnlyHint: new(true)}
 	r.must(errors.Join(
 		server.AddTool(s, mcp.Tool{Name: "look", Annotations: readOnly}, func(context.Context, *server.Request, struct{}) (string, error) { return "fine", nil }),

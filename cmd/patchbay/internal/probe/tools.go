@@ -9,7 +9,10 @@ import (
 	"strings"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/sampling"
 	"github.com/patchbay/patchbay/session"
 )
 
@@ -22,12 +25,26 @@ type visit struct {
 	protocol string
 }
 
+// OfferAll returns opts with every kind of question offered, and none granted. Some
+// servers list a tool only to a client that could answer it, so a lock is made and
+// checked with what the gateway and the chat offer.
+func OfferAll(opts host.Options) host.Options {
+	opts.Handlers.Elicitation = elicitation.DeclineAll()
+	opts.Handlers.Sampling = sampling.Handler{Tools: true, Sample: func(context.Context, *sampling.Request) (*mcp.CreateMessageResult, error) {
+		return nil, sampling.ErrDeclined
+	}}
+	if opts.Roots == nil {
+		opts.Roots = []string{}
+	}
+	return opts
+}
+
 func (p *prober) enter(ctx context.Context, route Route) (*visit, finding) {
-	h, err := host.New(host.Options{Info: p.Info, Logger: p.Logger, Servers: []host.Server{{
+	h, err := host.New(OfferAll(host.Options{Info: p.Info, Logger: p.Logger, Servers: []host.Server{{
 		Name: serverName, URL: p.URL, Transport: route.Transport, Protocol: route.Protocol, Required: true,
 		Auth:        host.Auth{Token: p.Token, AllowHTTP: true},
 		Supervision: session.Supervision{MaxRestarts: -1},
-	}}})
+	}}}))
 	if err != nil {
 		return nil, finding{Failed, err.Error()}
 	}
