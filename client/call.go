@@ -27,7 +27,7 @@ func (c *Client) Call(ctx context.Context, tool string, args any, opts ...CallOp
 	if err := apply(&o, opts); err != nil {
 		return c.failed(tool, err, false)
 	}
-	if h, ok := ctx.Value(handleKey{}).(*Handle); ok {
+	if h, ok := ctx.Value(clientcore.HandleKey{}).(*Handle); ok {
 		o.OnTask = func(id string) { h.taskID.Store(&id) }
 	}
 

@@ -16,14 +16,11 @@ type Handle struct {
 	taskID atomic.Pointer[string]
 }
 
-// handleKey finds, in the context of a call, the Handle that runs it.
-type handleKey struct{}
-
 // Go runs call on a goroutine and returns its Handle. It is for those who wrap
 // [Client.Call]; call must return promptly once its context ends.
 func Go(ctx context.Context, call func(context.Context) Result) *Handle {
 	h := &Handle{done: make(chan struct{})}
-	ctx, h.cancel = context.WithCancelCause(context.WithValue(ctx, handleKey{}, h))
+	ctx, h.cancel = context.WithCancelCause(context.WithValue(ctx, clientcore.HandleKey{}, h))
 	go func() {
 		defer close(h.done)
 		defer h.cancel(nil)

@@ -9,6 +9,7 @@ import (
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/session"
 )
 
 // withJob adds a task that runs until it is canceled, or for a second.
@@ -42,6 +43,29 @@ func TestATaskThatCannotBePickedUpMayHaveRun(t *testing.T) {
 			if got.Outcome != client.ProtocolError || !got.MayHaveRun {
 				t.Errorf("got %+v", got)
 			}
+		}
+	})
+}
+
+func TestAHandleHasOnlyItsOwnTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig("a")
+		withJob(t, r)
+		var s *session.Session
+		s = connect(t, newHost(t, host.Options{
+			Servers: []host.Server{{Name: "a", InProcess: r}}, Policy: session.Policy{Approve: []string{"fail"}},
+			Approver: func(ctx context.Context, _ *session.Call) error { return s.Call(ctx, "a:job", nil).Err },
+			Interceptors: []session.Interceptor{func(ctx context.Context, call *session.Call, next session.Invoker) client.Result {
+				if call.Tool.Name == "echo" {
+					s.Call(ctx, "a:job", nil)
+				}
+				return next(ctx, call)
+			}},
+		}), nil)
+		for _, name := range []string{"a:echo", "a:fail", "a:job"} {
+			handle := s.Start(t.Context(), name, nil)
+			handle.Wait(t.Context())
+			wantEqual(t, name+" has a checkpoint", handle.Checkpoint() != nil, name == "a:job")
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 )
 
 // A Call is a tool call on its way to a server.
@@ -36,12 +37,13 @@ type Interceptor func(ctx context.Context, call *Call, next Invoker) client.Resu
 func intercept(ctx context.Context, call Call, chain []Interceptor, first *delivery) (client.Result, *delivery) {
 	var last atomic.Pointer[delivery]
 	var mayHaveRun atomic.Bool
+	handle := ctx.Value(clientcore.HandleKey{}) // an interceptor's own calls are not the Handle's
 	next := Invoker(func(ctx context.Context, call *Call) client.Result {
 		d := *first
 		if before := last.Load(); before != nil {
 			d.approved = before.approved // a retry does not ask the person again
 		}
-		r := d.send(ctx, call)
+		r := d.send(context.WithValue(ctx, clientcore.HandleKey{}, handle), call)
 		last.Store(&d)
 		if r.MayHaveRun || r.Value != nil {
 			mayHaveRun.Store(true)
@@ -62,7 +64,7 @@ func intercept(ctx context.Context, call Call, chain []Interceptor, first *deliv
 			return r
 		}
 	}
-	r := next(ctx, &call)
+	r := next(context.WithValue(ctx, clientcore.HandleKey{}, nil), &call)
 	if r.Value == nil && mayHaveRun.Load() {
 		r.MayHaveRun = true
 	}

@@ -11,3 +11,7 @@ type CallOptions struct {
 	OnTTL     func(time.Duration) // hears for how long each fetched result stays fresh
 	Err       error               // an option was given a bad value
 }
+
+// HandleKey finds, in the context of a call, the client.Handle that runs it. Code
+// that may make calls of its own is given a context in which it finds nil.
+type HandleKey struct{}
