@@ -87,6 +87,13 @@ func TestAPipeNeverAnswersQuestions(t *testing.T) {
 	inOrder(t, stdout, "Nothing was ordered (cancel)", "answer: cancel", "demo:summarize ok", "In short.", "sampling by demo", "10 tokens in")
 }
 
+func TestTheUserHearsWhySamplingFailed(t *testing.T) {
+	t.Parallel()
+	stdout, stderr := pipe(t, 0, `/call demo:summarize {"text":"fail"}`, newModel(t).with("--yes")...)
+	inOrder(t, stderr, "request to the model failed", "no such model")
+	inOrder(t, stdout, "✗ demo:summarize")
+}
+
 func TestOneTurnPrintsOnlyTheAnswer(t *testing.T) {
 	t.Parallel()
 	model := newModel(t)

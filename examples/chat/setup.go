@@ -99,7 +99,7 @@ func (c *chat) hostOptions(ctx context.Context, config string, model *openai.Pro
 	}
 	if model != nil {
 		bridge, err := sampling.NewBridge(sampling.Options{
-			Models:  []sampling.Model{{Name: cmp.Or(model.Model(), "default"), Provider: model}},
+			Models:  []sampling.Model{{Name: cmp.Or(model.Model(), "default"), Provider: samplingModel{model, c.ui}}},
 			Approve: c.person.approveSampling,
 			OnUsage: func(origin mcp.Origin, _ string, u llm.Usage) { c.sampled.add(origin.Server, u) },
 		})
@@ -117,6 +117,20 @@ func (c *chat) hostOptions(ctx context.Context, config string, model *openai.Pro
 		}
 	}
 	return opts, nil
+}
+
+// A samplingModel tells the user why it failed, which the server is not told.
+type samplingModel struct {
+	llm.Provider
+	ui *console.Console
+}
+
+func (m samplingModel) Generate(ctx context.Context, req *llm.Request, onDelta func(llm.Delta)) (*llm.Response, error) {
+	res, err := m.Provider.Generate(ctx, req, onDelta)
+	if err != nil && ctx.Err() == nil {
+		m.ui.Note(styled.Red.Block("A server's request to the model failed: " + err.Error()).Lines()...)
+	}
+	return res, err
 }
 
 // demoOptions runs this very program twice more. Only docs is trusted, so its
