@@ -91,6 +91,12 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		a.note("%s\n\n%s", root.Long, root.UsageString())
 		return exitUsage
 	}
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"}) // it was just added
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		_, _, err := root.Find(topic)
+		return err
+	}
 	started := false // any error before then is cobra's, about the command line
 	for _, cmd := range root.Commands() {
 		if body := cmd.RunE; body != nil {
