@@ -149,5 +149,7 @@ func (c *chat) retry(ctx context.Context, _ string) error {
 	if messages := c.conversation.Messages; len(messages) == 0 || answers(messages[len(messages)-1]) {
 		return errors.New("the last turn is complete, so there is nothing to retry")
 	}
+	// A new answer takes the place of one that broke off, and is not saved yet.
+	c.file.messages = min(c.file.messages, len(c.conversation.Messages)-1)
 	return c.say(ctx, llm.Message{})
 }
