@@ -69,3 +69,20 @@ func TestAHandleHasOnlyItsOwnTask(t *testing.T) {
 		}
 	})
 }
+
+func TestCloseCancelsATaskInProcess(t *testing.T) {
+	for range 50 { // the cancellation races with the end of the connection
+		for _, era := range eras {
+			synctest.Test(t, func(t *testing.T) {
+				srv := newServer("a")
+				canceled := withJob(t, &rig{Server: srv})
+				c := must(client.Connect(t.Context(), client.Endpoint{InProcess: srv}, &client.Options{Protocol: era}))
+				c.Start(t.Context(), "job", nil)
+				synctest.Wait()
+				c.Close()
+				synctest.Wait()
+				wantEqual(t, "tasks canceled", len(canceled), 1)
+			})
+		}
+	}
+}

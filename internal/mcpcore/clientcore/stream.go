@@ -97,6 +97,7 @@ func DialInProcess(serve func(ctx context.Context, in io.Reader, out io.Writer) 
 		}()
 		stop := func() {
 			clientOut.Close()
+			receiveWithin(served, lastWords) // a task outlives ctx, unless its cancellation is acted on
 			clientIn.Close()
 			cancel()
 			receiveWithin(served, closeGrace)
