@@ -28,19 +28,28 @@ func IsKey(key string, more []string) bool {
 	}
 	return slices.ContainsFunc(secretParts, func(part string) bool { return strings.Contains(joined, part) }) ||
 		slices.ContainsFunc(more, contains) ||
-		slices.ContainsFunc(words, func(word string) bool { return slices.Contains(secretWords, word) })
+		slices.ContainsFunc(words, isSecretWord)
+}
+
+func isSecretWord(word string) bool {
+	return slices.Contains(secretWords, word) || slices.Contains(secretWords, strings.TrimSuffix(word, "s"))
 }
 
 // splitWords returns the words of an identifier in any style, in lower case.
 func splitWords(key string) []string {
 	var spaced strings.Builder
-	var previous rune
-	for _, r := range key {
-		if unicode.IsUpper(r) && !unicode.IsUpper(previous) {
+	runes := []rune(key)
+	for i, r := range runes {
+		if i > 0 && startsWord(runes[i-1], r, runes[i+1:]) {
 			spaced.WriteByte(' ')
 		}
 		spaced.WriteRune(unicode.ToLower(r))
-		previous = r
 	}
 	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+func startsWord(before, r rune, after []rune) bool {
+	// The last capital of an acronym starts the next word, except in a plural such as PINs.
+	endsAcronym := len(after) > 1 && unicode.IsLower(after[0]) && unicode.IsLower(after[1])
+	return unicode.IsDigit(before) != unicode.IsDigit(r) || unicode.IsUpper(r) && (!unicode.IsUpper(before) || endsAcronym)
 }
