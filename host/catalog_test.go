@@ -141,6 +141,7 @@ func TestResourcesAndPromptsAreRouted(t *testing.T) {
 				t.Errorf("%s: %v", uri, err)
 			}
 		}
+		wantEqual(t, "the owner of a path with slashes", must(s.Locate(ctx, "b://page/7/8")), "b")
 		prompt := must(s.Prompts(ctx))[1]
 		for _, name := range []string{prompt.QualifiedName, prompt.Alias} {
 			wantEqual(t, name, must(s.GetPrompt(ctx, name, nil)).Description, "b")

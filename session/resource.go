@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -135,14 +136,33 @@ func ownersOf(members []*member, uri string) (owners []string) {
 	if len(owners) > 0 {
 		return owners
 	}
-	matches := func(t mcp.ResourceTemplate) bool {
-		template, err := uritemplate.New(t.URITemplate)
-		return err == nil && template.Match(uri) != nil
-	}
-	for _, m := range members {
-		if slices.ContainsFunc(templateListing.last(m.up), matches) {
-			owners = append(owners, m.up.def.Name)
+	for _, fits := range []func(template, uri string) bool{fitsExactly, fitsLoosely} {
+		for _, m := range members {
+			if slices.ContainsFunc(templateListing.last(m.up), func(t mcp.ResourceTemplate) bool { return fits(t.URITemplate, uri) }) {
+				owners = append(owners, m.up.def.Name)
+			}
+		}
+		if len(owners) > 0 {
+			break
 		}
 	}
 	return owners
+}
+
+func fitsExactly(template, uri string) bool {
+	parsed, err := uritemplate.New(template)
+	return err == nil && parsed.Match(uri) != nil
+}
+
+var templateExpression = regexp.MustCompile(`\{[^{}]*\}`)
+
+// fitsLoosely lets an expression stand for any text. Servers take more than RFC 6570
+// does, such as slashes in {path} or {path*}.
+func fitsLoosely(template, uri string) bool {
+	literals := templateExpression.Split(template, -1)
+	for i, literal := range literals {
+		literals[i] = regexp.QuoteMeta(literal)
+	}
+	fits, _ := regexp.MatchString("^"+strings.Join(literals, ".*")+"$", uri) // one that will not compile fits nothing
+	return fits
 }
