@@ -106,9 +106,6 @@ func (t *turn) runCalls(ctx context.Context) error {
 // decide moves a call on from undecided, unless ctx ends first.
 func (t *turn) decide(ctx context.Context, c *callState, unknown error) {
 	if unknown != nil && !c.browses() {
-		if errors.Is(unknown, client.ErrRefused) {
-			t.audit(ctx, c)
-		}
 		c.refuse(unknown)
 		return
 	}
@@ -129,15 +126,6 @@ func (t *turn) decide(ctx context.Context, c *callState, unknown error) {
 	default:
 		c.refuse(fmt.Errorf("%w: %w", client.ErrRefused, err))
 	}
-}
-
-// audit shows the Session an attempt on a withheld tool, so that its audit
-// trail has it. The context has ended: should policy have changed this instant,
-// the call still does not go out unapproved.
-func (t *turn) audit(ctx context.Context, c *callState) {
-	ctx, cancel := context.WithCancel(ctx)
-	cancel()
-	t.session.Call(ctx, c.Name, c.Arguments)
 }
 
 func (t *turn) await(c *callState, p phase) {
@@ -202,6 +190,9 @@ func (t *turn) start(ctx context.Context, c *callState, onProgress func(mcp.Prog
 		r := client.Result{Outcome: client.ToolError, Err: cmp.Or(c.err, errors.New(c.Failure))}
 		if errors.Is(r.Err, client.ErrUnknownTool) {
 			r = client.Failed(r.Err)
+		}
+		if !c.browses() {
+			t.session.RecordRefusal(ctx, c.Name, c.Arguments, r)
 		}
 		return client.Go(ctx, func(context.Context) client.Result { return r })
 	case c.browses():

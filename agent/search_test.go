@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -85,8 +86,10 @@ func TestWireSearchAbove128Tools(t *testing.T) {
 	if want := []string{`lab:echo{"text":"a"}`, `lab:echo{"text":"b"}`, `lab:echo{"text":"c"}`, `lab:picture{}`}; !slices.Equal(asked, want) {
 		t.Errorf("approval was asked for %q", asked)
 	}
-	if !strings.Contains(audit.String(), "lab:big") || strings.Count(audit.String(), "lab:echo") != 3 {
-		t.Errorf("the audit trail is:\n%s", &audit)
+	for record, n := range map[string]int{"tool call": 8, "lab:echo .* outcome=ok": 3, "lab:big .* cause=policy:deny": 1, "lab:picture .* cause=refused": 1} {
+		if len(regexp.MustCompile(record).FindAllString(audit.String(), -1)) != n {
+			t.Errorf("want %d of %q in the audit trail:\n%s", n, record, &audit)
+		}
 	}
 	for _, req := range requests() {
 		if strings.Contains(string(req.Tools), "__") || string(req.Tools) != string(requests()[0].Tools) {

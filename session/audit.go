@@ -33,6 +33,18 @@ type Audit struct {
 	MaxBytes int
 }
 
+// RecordRefusal adds a call to the audit that its caller has refused by itself, as
+// an agent does when a person says no. Nothing is sent.
+func (s *Session) RecordRefusal(ctx context.Context, name string, args json.RawMessage, r client.Result) {
+	if s.opts.Audit.Logger == nil {
+		return
+	}
+	if _, e := s.table.Load().route(name); e != nil {
+		name = e.tool.QualifiedName
+	}
+	s.opts.Audit.record(ctx, &Call{User: s.opts.User, Tool: Tool{QualifiedName: name}, Arguments: args}, nil, r, 0)
+}
+
 func (a Audit) record(ctx context.Context, call *Call, sent *delivery, r client.Result, took time.Duration) {
 	args := call.Arguments
 	if sent != nil {
@@ -67,6 +79,8 @@ func classify(err error) string {
 		return fmt.Sprintf("code:%d", remote.Code)
 	}
 	switch {
+	case errors.Is(err, client.ErrRefused):
+		return "refused"
 	case errors.Is(err, client.ErrUnknownTool):
 		return "unknown_tool"
 	case errors.Is(err, client.ErrDisconnected):
