@@ -3,7 +3,7 @@ module github.com/patchbay/patchbay/contrib/otel
 go 1.26.0
 
 require (
-	github.com/patchbay/patchbay v0.0.0
+	github.com/patchbay/patchbay v0.0.0-20261225111024-6ed94f2b1c1d
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
@@ -37,4 +37,5 @@ require (
 	golang.org/x/time v0.16.0 // indirect
 )
 
+// Users do not get this line, so the version required above must be a real one.
 replace github.com/patchbay/patchbay => ../..

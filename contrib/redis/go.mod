@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/redis/go-redis/v9 v9.24.1
-	github.com/patchbay/patchbay v0.0.0
+	github.com/patchbay/patchbay v0.0.0-20261225111024-6ed94f2b1c1d
 	go.uber.org/goleak v1.3.0
 )
 
@@ -30,4 +30,5 @@ require (
 	golang.org/x/time v0.16.0 // indirect
 )
 
+// Users do not get this line, so the version required above must be a real one.
 replace github.com/patchbay/patchbay => ../..
