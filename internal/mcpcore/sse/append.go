@@ -3,6 +3,7 @@ package sse
 import (
 	"bytes"
 	"strconv"
+	"strings"
 )
 
 // AppendEvent appends e in wire form. Type, ID and Retry are left out when they
@@ -11,7 +12,7 @@ import (
 // dropped from Type and ID, and start a further data line in Data.
 func AppendEvent(dst []byte, e Event) []byte {
 	dst = appendField(dst, "event: ", e.Type)
-	dst = appendField(dst, "id: ", e.ID)
+	dst = appendField(dst, "id: ", strings.ReplaceAll(e.ID, "\x00", "")) // readers ignore an id that has one
 	if e.Retry > 0 {
 		dst = append(strconv.AppendInt(append(dst, "retry: "...), e.Retry.Milliseconds(), 10), '\n')
 	}
@@ -34,7 +35,7 @@ func appendField(dst []byte, prefix, value string) []byte {
 	}
 	dst = append(dst, prefix...)
 	for _, c := range []byte(value) {
-		if c != '\r' && c != '\n' && c != 0 {
+		if c != '\r' && c != '\n' {
 			dst = append(dst, c)
 		}
 	}
