@@ -48,6 +48,22 @@ func (s sample) String() string {
 // rest outlasts the time for which a connection keeps spare goroutines.
 const rest = 2500 * time.Millisecond
 
+// settle waits until the number of goroutines has stood still for a whole rest. One
+// rest is not enough: a server that has just come back is listed again during it,
+// which leaves a spare goroutine of its own. Leaked goroutines stay, and are counted.
+func settle(ctx context.Context) error {
+	count, since := runtime.NumGoroutine(), time.Now()
+	for time.Since(since) < rest {
+		if !sleep(ctx, 50*time.Millisecond) {
+			return fmt.Errorf("the host does not come to rest, at %d goroutines: %w", count, ctx.Err())
+		}
+		if now := runtime.NumGoroutine(); now != count {
+			count, since = now, time.Now()
+		}
+	}
+	return nil
+}
+
 // measure brings the rig to the same state after each round, so that counts can be
 // compared exactly: every server and stream up, no call under way, no spare
 // goroutine and no idle HTTP connection.
@@ -65,7 +81,9 @@ func (r *rig) measure(ctx context.Context) (s sample, err error) {
 			return s, err
 		}
 	}
-	sleep(ctx, rest)
+	if err := settle(ctx); err != nil {
+		return s, err
+	}
 	r.pool.CloseIdleConnections()
 	sleep(ctx, 100*time.Millisecond)
 	s.host = currentUsage()
