@@ -19,29 +19,30 @@ type listing[T any] struct {
 	method, member string
 	declared       bool                                      // the server has the capability
 	decode         func(raw []byte, item *T) (string, error) // returns the item's key
+	expected       int                                       // how many items are likely, or 0
 }
 
 // Resources yields the server's resources. See [Client.Tools] for how listings work.
 func (c *Client) Resources(ctx context.Context, opts ...CallOption) iter.Seq2[mcp.Resource, error] {
 	return list(ctx, c, opts, listing[mcp.Resource]{
-		mcp.MethodListResources, "resources", c.conn.Info().Capabilities.Resources != nil,
-		keyed(func(r *mcp.Resource) string { return r.URI }),
+		method: mcp.MethodListResources, member: "resources", declared: c.conn.Info().Capabilities.Resources != nil,
+		decode: keyed(func(r *mcp.Resource) string { return r.URI }),
 	})
 }
 
 // Templates yields the server's resource templates.
 func (c *Client) Templates(ctx context.Context, opts ...CallOption) iter.Seq2[mcp.ResourceTemplate, error] {
 	return list(ctx, c, opts, listing[mcp.ResourceTemplate]{
-		mcp.MethodListTemplates, "resourceTemplates", c.conn.Info().Capabilities.Resources != nil,
-		keyed(func(t *mcp.ResourceTemplate) string { return t.URITemplate }),
+		method: mcp.MethodListTemplates, member: "resourceTemplates", declared: c.conn.Info().Capabilities.Resources != nil,
+		decode: keyed(func(t *mcp.ResourceTemplate) string { return t.URITemplate }),
 	})
 }
 
 // Prompts yields the server's prompts.
 func (c *Client) Prompts(ctx context.Context, opts ...CallOption) iter.Seq2[mcp.Prompt, error] {
 	return list(ctx, c, opts, listing[mcp.Prompt]{
-		mcp.MethodListPrompts, "prompts", c.conn.Info().Capabilities.Prompts != nil,
-		keyed(func(p *mcp.Prompt) string { return p.Name }),
+		method: mcp.MethodListPrompts, member: "prompts", declared: c.conn.Info().Capabilities.Prompts != nil,
+		decode: keyed(func(p *mcp.Prompt) string { return p.Name }),
 	})
 }
 
@@ -55,7 +56,7 @@ func keyed[T any](key func(*T) string) func([]byte, *T) (string, error) {
 func list[T any](ctx context.Context, c *Client, opts []CallOption, l listing[T]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var item, zero T
-		seen := map[string]bool{}
+		seen := make(map[string]bool, l.expected)
 		for items, err := range c.pages(ctx, opts, l.method, l.member, l.declared) {
 			if err != nil {
 				yield(zero, c.wrap(fmt.Errorf("%s: %w", l.method, err)))

@@ -56,7 +56,11 @@ type tool struct {
 // capability has none.
 func (c *Client) Tools(ctx context.Context, opts ...CallOption) iter.Seq2[mcp.Tool, error] {
 	return func(yield func(mcp.Tool, error) bool) {
-		set := &toolSet{byName: map[string]*tool{}, changes: c.tools.changes.Load()}
+		expected := 0
+		if last := c.tools.current.Load(); last != nil {
+			expected = len(last.byName) // so that a long listing does not grow its maps step by step
+		}
+		set := &toolSet{byName: make(map[string]*tool, expected), changes: c.tools.changes.Load()}
 		mirrors := c.streamable && c.conn.Revision().Stateless
 		var headers header.Set
 		decode := func(raw []byte, t *mcp.Tool) (name string, err error) {
@@ -74,7 +78,7 @@ func (c *Client) Tools(ctx context.Context, opts ...CallOption) iter.Seq2[mcp.To
 		// A server that declares nothing at all has most likely forgotten to.
 		caps := &c.conn.Info().Capabilities
 		declared := caps.Tools != nil || caps.Resources == nil && caps.Prompts == nil
-		for t, err := range list(ctx, c, opts, listing[mcp.Tool]{mcp.MethodListTools, "tools", declared, decode}) {
+		for t, err := range list(ctx, c, opts, listing[mcp.Tool]{mcp.MethodListTools, "tools", declared, decode, expected}) {
 			if err == nil {
 				entry := &tool{rawInput: t.InputSchema, rawOutput: t.OutputSchema, headers: headers}
 				if t.Execution != nil {
