@@ -127,26 +127,25 @@ func (m *member) unlisted() bool {
 	return offersResources(u.info.Capabilities) && (u.lists.resources == nil || u.lists.templates == nil)
 }
 
+// ownersOf returns the servers with the strongest claim to uri.
 func ownersOf(members []*member, uri string) (owners []string) {
-	for _, m := range members {
-		if resourceListing.has(m.up, uri) || templateListing.has(m.up, uri) {
-			owners = append(owners, m.up.def.Name)
+	listed := func(u *upstream) bool { return resourceListing.has(u, uri) || templateListing.has(u, uri) }
+	byTemplate := func(fits func(template, uri string) bool) func(*upstream) bool {
+		return func(u *upstream) bool {
+			return slices.ContainsFunc(templateListing.last(u), func(t mcp.ResourceTemplate) bool { return fits(t.URITemplate, uri) })
 		}
 	}
-	if len(owners) > 0 {
-		return owners
-	}
-	for _, fits := range []func(template, uri string) bool{fitsExactly, fitsLoosely} {
+	for _, claims := range []func(*upstream) bool{listed, byTemplate(fitsExactly), byTemplate(fitsLoosely)} {
 		for _, m := range members {
-			if slices.ContainsFunc(templateListing.last(m.up), func(t mcp.ResourceTemplate) bool { return fits(t.URITemplate, uri) }) {
+			if claims(m.up) {
 				owners = append(owners, m.up.def.Name)
 			}
 		}
 		if len(owners) > 0 {
-			break
+			return owners
 		}
 	}
-	return owners
+	return nil
 }
 
 func fitsExactly(template, uri string) bool {
