@@ -24,7 +24,7 @@ func (c *Client) Call(ctx context.Context, tool string, args any, opts ...CallOp
 		return c.failed(tool, badArguments(err), false)
 	}
 	o := clientcore.CallOptions{Request: clientcore.Request{Method: mcp.MethodCallTool, Name: tool, Params: raw}}
-	if err := apply(&o, opts); err != nil {
+	if err := clientcore.Apply(&o, opts); err != nil {
 		return c.failed(tool, err, false)
 	}
 	if h, ok := ctx.Value(clientcore.HandleKey{}).(*Handle); ok {

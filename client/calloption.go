@@ -16,21 +16,6 @@ type CallOption func(*callOptions)
 
 type callOptions = clientcore.CallOptions
 
-// apply fills in o. Only a call that has options pays for an allocation.
-func apply(o *callOptions, opts []CallOption) error {
-	if len(opts) == 0 {
-		return nil
-	}
-	set := *o
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&set)
-		}
-	}
-	*o = set
-	return o.Err
-}
-
 // WithProgress has f called as the call advances. Its calls come one at a time,
 // with rising progress, and never after the result.
 func WithProgress(f func(mcp.Progress)) CallOption {

@@ -156,7 +156,7 @@ func (c *Client) Request(ctx context.Context, method string, params, result any,
 		req.Name = codec.Unquote(members["taskId"])
 	}
 	o := clientcore.CallOptions{Request: req}
-	if err := apply(&o, opts); err != nil {
+	if err := clientcore.Apply(&o, opts); err != nil {
 		return err
 	}
 	reply, err := c.conn.Do(ctx, &o.Request)

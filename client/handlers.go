@@ -42,7 +42,7 @@ func (r *responder) Grants() (grants clientcore.Grants) {
 }
 
 func (r *responder) Respond(ctx context.Context, q *clientcore.Question) (json.RawMessage, error) {
-	ctx = context.WithValue(ctx, clientcore.HandleKey{}, nil) // a handler's own calls are not the Handle's
+	ctx = clientcore.WithoutHandle(ctx)
 	switch {
 	case q.Method == mcp.MethodCreateMessage && r.Sampling.Sample != nil:
 		return encoded(r.sample(ctx, q))

@@ -84,7 +84,7 @@ func list[T any](ctx context.Context, c *Client, opts []CallOption, l listing[T]
 func (c *Client) pages(ctx context.Context, opts []CallOption, method, member string, declared bool) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		o := clientcore.CallOptions{Request: clientcore.Request{Method: method}}
-		if err := apply(&o, opts); err != nil {
+		if err := clientcore.Apply(&o, opts); err != nil {
 			yield(nil, err)
 			return
 		}

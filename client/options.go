@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/mcp"
 )
@@ -71,14 +72,14 @@ func (l Limits) withDefaults() (Limits, error) {
 	return Limits{
 		MessageBytes: cmp.Or(l.MessageBytes, codec.DefaultMaxBytes),
 		Depth:        cmp.Or(l.Depth, codec.DefaultMaxDepth),
-		InFlight:     cmp.Or(l.InFlight, 1024),
+		InFlight:     cmp.Or(l.InFlight, clientcore.DefaultInFlight),
 		Pages:        cmp.Or(l.Pages, 1000),
 		Rounds:       cmp.Or(l.Rounds, 16),
 		CacheBytes:   cmp.Or(l.CacheBytes, 16<<20),
 		Start:        cmp.Or(l.Start, 60*time.Second),
 		Probe:        cmp.Or(l.Probe, 2*time.Second),
-		Idle:         cmp.Or(l.Idle, 60*time.Second),
-		Call:         cmp.Or(l.Call, 10*time.Minute),
+		Idle:         cmp.Or(l.Idle, clientcore.DefaultIdle),
+		Call:         cmp.Or(l.Call, clientcore.DefaultCall),
 		Person:       cmp.Or(l.Person, 10*time.Minute),
 	}, nil
 }

@@ -14,7 +14,7 @@ import (
 // *mcp.Error with the code that the server's revision has for that.
 func (c *Client) ReadResource(ctx context.Context, uri string, opts ...CallOption) (*mcp.ReadResourceResult, error) {
 	o := clientcore.CallOptions{Request: clientcore.Request{Method: mcp.MethodReadResource, Name: uri, Params: clientcore.Object("uri", uri)}}
-	if err := apply(&o, opts); err != nil {
+	if err := clientcore.Apply(&o, opts); err != nil {
 		return nil, err
 	}
 	raw, err := c.fetch(ctx, &o)

@@ -51,7 +51,7 @@ func (s *Session) approve(ctx context.Context, call *Call) (err error) {
 			err = refusal
 		}
 	}()
-	err = s.opts.Approver(context.WithValue(ctx, clientcore.HandleKey{}, nil), call)
+	err = s.opts.Approver(clientcore.WithoutHandle(ctx), call)
 	switch {
 	case ctx.Err() != nil:
 		return fmt.Errorf("waiting for approval of %q: %w", call.Tool.QualifiedName, clientcore.ContextError(ctx))

@@ -36,9 +36,6 @@ type Audit struct {
 // RecordRefusal adds a call to the audit that its caller has refused by itself, as
 // an agent does when a person says no. Nothing is sent.
 func (s *Session) RecordRefusal(ctx context.Context, name string, args json.RawMessage, r client.Result) {
-	if s.opts.Audit.Logger == nil {
-		return
-	}
 	if _, e := s.table.Load().route(name); e != nil {
 		name = e.tool.QualifiedName
 	}
@@ -46,6 +43,9 @@ func (s *Session) RecordRefusal(ctx context.Context, name string, args json.RawM
 }
 
 func (a Audit) record(ctx context.Context, call *Call, sent *delivery, r client.Result, took time.Duration) {
+	if a.Logger == nil {
+		return
+	}
 	args := call.Arguments
 	if sent != nil {
 		args = sent.args

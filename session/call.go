@@ -51,9 +51,7 @@ func (s *Session) Start(ctx context.Context, name string, args any, opts ...clie
 			return s.Call(ctx, name, raw, opts...)
 		}
 		r := client.Failed(err)
-		if s.opts.Audit.Logger != nil {
-			s.opts.Audit.record(ctx, &Call{User: s.opts.User, Tool: Tool{QualifiedName: name}}, nil, r, 0)
-		}
+		s.opts.Audit.record(ctx, &Call{User: s.opts.User, Tool: Tool{QualifiedName: name}}, nil, r, 0)
 		return r
 	})
 }
@@ -84,9 +82,7 @@ func (s *Session) dispatch(ctx context.Context, name string, args any, opts []cl
 		req := requested(opts)
 		r.MayHaveRun = req.ResumesTask()
 	}
-	if s.opts.Audit.Logger != nil {
-		s.opts.Audit.record(ctx, call, last, r, time.Since(start))
-	}
+	s.opts.Audit.record(ctx, call, last, r, time.Since(start))
 	return r
 }
 

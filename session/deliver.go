@@ -111,7 +111,7 @@ func (d *delivery) prepare(ctx context.Context, call *Call) (*client.Client, Too
 
 // crowded reports whether a call may have to wait for a turn in the client.
 func (u *upstream) crowded() bool {
-	return u.def.Limits.InFlight > 0 || u.watchdog.cohort.Load().Load() >= defaultInFlight/2
+	return u.def.Limits.InFlight > 0 || u.watchdog.cohort.Load().Load() >= clientcore.DefaultInFlight/2
 }
 
 var errVerdictChanged = errors.New("the policy changed while the call waited for its turn")
@@ -214,15 +214,8 @@ type patience struct {
 	spent time.Duration
 }
 
-// As the client's limits on a call.
-const (
-	defaultPatience = 10 * time.Minute
-	defaultIdle     = time.Minute
-	defaultInFlight = 1024
-)
-
 func newPatience(m *member, opts []client.CallOption) patience {
-	p := patience{limit: cmp.Or(m.up.def.Limits.Call, defaultPatience), idle: cmp.Or(m.up.def.Limits.Idle, defaultIdle)}
+	p := patience{limit: cmp.Or(m.up.def.Limits.Call, clientcore.DefaultCall), idle: cmp.Or(m.up.def.Limits.Idle, clientcore.DefaultIdle)}
 	if total := requested(opts).Total; total > 0 {
 		p.limit, p.own = total, true
 	}
@@ -231,15 +224,8 @@ func newPatience(m *member, opts []client.CallOption) patience {
 
 // requested returns what a call's options ask for.
 func requested(opts []client.CallOption) clientcore.Request {
-	if len(opts) == 0 {
-		return clientcore.Request{}
-	}
 	var o clientcore.CallOptions
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&o)
-		}
-	}
+	_ = clientcore.Apply(&o, opts) // the client reports a bad one
 	return o.Request
 }
 

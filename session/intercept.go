@@ -64,7 +64,7 @@ func intercept(ctx context.Context, call Call, chain []Interceptor, first *deliv
 			return r
 		}
 	}
-	r := next(context.WithValue(ctx, clientcore.HandleKey{}, nil), &call)
+	r := next(clientcore.WithoutHandle(ctx), &call)
 	if r.Value == nil && mayHaveRun.Load() {
 		r.MayHaveRun = true
 	}
