@@ -2,7 +2,7 @@
 
 GOLANGCI_LINT := v2.14.0
 APIDIFF       := v0.0.0-20261211212107-2c960c75c82f
-MODULES       := . bench interop contrib/otel contrib/redis
+MODULES       := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod contrib/*/go.mod test/*/go.mod))
 BIN           := $(CURDIR)/.cache/bin
 FUZZTIME      ?= 2m
 
@@ -18,7 +18,7 @@ test:
 
 # Needs redis-server on PATH.
 test-contrib:
-	$(call each,contrib/otel contrib/redis,go test $(RACE) ./...)
+	$(call each,$(filter contrib/%,$(MODULES)),go test $(RACE) ./...)
 
 # Needs Python, and llama-server or conda. It downloads a small model.
 test-model:
@@ -40,12 +40,12 @@ api-update: $(BIN)/apidiff-$(APIDIFF)
 
 # These two need Node 22 on PATH; interop also needs Python 3.10 or later.
 interop:
-	interop/setup.sh
-	cd interop && go test -count=1 -timeout 20m ./...
+	test/interop/setup.sh
+	cd test/interop && go test -count=1 -timeout 20m ./...
 
 conformance:
-	cd internal/conformance && npm ci --ignore-scripts
-	go run ./internal/conformance/run
+	cd test/conformance && npm ci --ignore-scripts
+	go run ./test/conformance/run
 
 bench:
 	cd bench && go run . $(BENCHFLAGS)
@@ -59,7 +59,7 @@ fuzz:
 	scripts/fuzz.sh $(FUZZTIME)
 
 soak:
-	go run ./internal/soak
+	go run ./test/soak
 
 $(BIN)/golangci-lint-%:
 	GOBIN=$(BIN) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*

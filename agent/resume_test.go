@@ -15,12 +15,12 @@ import (
 	"github.com/patchbay/patchbay/agent"
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/elicitation"
-	"github.com/patchbay/patchbay/internal/resumetest"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/mcptest"
 	"github.com/patchbay/patchbay/session"
 	"github.com/patchbay/patchbay/store"
+	"github.com/patchbay/patchbay/test/resumetest"
 )
 
 func TestResumeAcrossProcesses(t *testing.T) {

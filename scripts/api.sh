@@ -14,7 +14,7 @@ baseline() { echo "$root/api/${1//\//.}.gz"; }
 public() {
 	for dir in . contrib/*; do
 		(cd "$dir" && go list -f '{{if ne .Name "main"}}{{.ImportPath}}{{end}}' ./...)
-	done | sed "s|^$module/||" | grep -Ev '(^|/)internal(/|$)|^examples/'
+	done | sed "s|^$module/||" | grep -Ev '(^|/)internal(/|$)|^(examples|test)/'
 }
 
 if [ "$2" = update ]; then

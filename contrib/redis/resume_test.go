@@ -11,10 +11,10 @@ import (
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/contrib/redis"
 	"github.com/patchbay/patchbay/host"
-	"github.com/patchbay/patchbay/internal/resumetest"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/llm/openai"
 	"github.com/patchbay/patchbay/store"
+	"github.com/patchbay/patchbay/test/resumetest"
 )
 
 func TestResumeAcrossProcesses(t *testing.T) {

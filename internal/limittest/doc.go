@@ -1,4 +1,0 @@
-// Package limittest tries the documented default limits just under and far over,
-// where a package's own tests do not. The trials that could take much memory run
-// on Linux, each in a process of its own under a cap that the kernel enforces.
-package limittest

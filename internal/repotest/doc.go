@@ -1,3 +1,0 @@
-// Package repotest holds the tests of the repository as a whole: that the code in
-// the docs compiles, and that imports point the way they should.
-package repotest

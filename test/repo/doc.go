@@ -1,0 +1,3 @@
+// Package repo holds the tests of the repository as a whole: that the code in
+// the docs compiles, and that imports point the way they should.
+package repo

@@ -1,0 +1,36 @@
+package repo
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestImportsPointOneWay(t *testing.T) {
+	const own = "github.com/patchbay/patchbay/"
+	for packages, forbidden := range map[string][]string{
+		"./host ./agent": {
+			"golang.org/x/term", "charm", "cobra", "opentelemetry", "redis", "modelcontextprotocol", "mark3labs", "go-openai",
+		},
+		"./session":              {own + "host", own + "agent"},
+		"./client":               {own + "session", own + "server"},
+		"./internal/mcpcore/...": {own + "client", own + "server", own + "llm"},
+		"./mcp":                  {own + "internal"},
+		"./...":                  {"modelcontextprotocol", "mark3labs", "opentelemetry", "redis"},
+	} {
+		for dep := range strings.FieldsSeq(goCommand(t, append([]string{"list", "-deps"}, strings.Fields(packages)...)...)) {
+			for _, part := range forbidden {
+				if strings.Contains(dep, part) {
+					t.Errorf("%s links %s", packages, dep)
+				}
+			}
+		}
+	}
+}
+
+func TestExamplesUseOnlyThePublicAPI(t *testing.T) {
+	for line := range strings.Lines(goCommand(t, "list", "-f", "{{.ImportPath}}: {{.Imports}}", "./examples/...")) {
+		if strings.Contains(line, "patchbay/internal/") {
+			t.Error(line)
+		}
+	}
+}
