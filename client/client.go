@@ -47,7 +47,7 @@ func Connect(ctx context.Context, endpoint Endpoint, opts *Options) (*Client, er
 	}
 	limits := &c.opts.Limits
 	conn, err := c.open(ctx, &endpoint, clientcore.Config{
-		Name: c.opts.Name, Info: c.opts.Info, Logger: c.opts.Logger,
+		Name: c.opts.Name, Info: c.opts.Info, Extensions: c.opts.Extensions, Logger: c.opts.Logger,
 		Responder: (*responder)(&c.opts.Handlers), OnNotify: c.notified, OnRequest: c.opts.OnRequest,
 		Limits: clientcore.Limits{
 			MessageBytes: limits.MessageBytes, Depth: limits.Depth, InFlight: limits.InFlight, Rounds: limits.Rounds,
@@ -80,6 +80,11 @@ func (c *Client) configure() (err error) {
 	}
 	if o.Protocol != "" && revision.Find(o.Protocol) == nil {
 		return fmt.Errorf("the protocol revision %q is none of %q", o.Protocol, revision.Versions())
+	}
+	for name, settings := range o.Extensions {
+		if codec.Valid(settings, codec.DefaultMaxDepth) != nil || !codec.IsObject(settings) {
+			return fmt.Errorf("the settings of the extension %q are not a JSON object", name)
+		}
 	}
 	o.Limits, err = o.Limits.withDefaults()
 	c.events.deliver, c.events.logger = o.OnEvent, o.Logger

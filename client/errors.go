@@ -86,3 +86,6 @@ type serverError struct {
 
 func (e *serverError) Error() string { return fmt.Sprintf("server %q: %v", e.name, e.err) }
 func (e *serverError) Unwrap() error { return e.err }
+
+// ServerName lets a caller find out whose error it is.
+func (e *serverError) ServerName() string { return e.name }

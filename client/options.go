@@ -19,6 +19,10 @@ type Options struct {
 	Name string
 	// Info is what the server is told of the host.
 	Info mcp.Implementation
+	// Extensions are announced among the client's capabilities, in every revision.
+	// Each key names an extension, and its value is a JSON object of settings. By
+	// default the client announces only the extensions that it handles by itself.
+	Extensions mcp.Fields
 
 	// Protocol, if set, is the revision to offer, in place of detecting the
 	// server's era. A server may still answer a handshake with an older one.

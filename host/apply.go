@@ -85,7 +85,7 @@ func (h *Host) newEntry(s Server) (e *entry, err error) {
 	e = &entry{Server: s}
 	if s.Shared {
 		e.shared, err = session.Share(h.define(s, &SessionOptions{}), &session.Options{
-			Info: h.opts.Info, Handlers: h.opts.Handlers, Store: h.opts.Store, Logger: h.opts.Logger,
+			Info: h.opts.Info, Extensions: h.opts.Extensions, Handlers: h.opts.Handlers, Store: h.opts.Store, Logger: h.opts.Logger,
 		})
 	}
 	return e, err

@@ -117,7 +117,7 @@ func (u *userSession) define(e *entry) session.Server {
 func (u *userSession) sessionOptions() *session.Options {
 	h := u.host
 	opts := &session.Options{
-		User: u.opts.User, Info: h.opts.Info, Handlers: fill(u.opts.Handlers, h.opts.Handlers),
+		User: u.opts.User, Info: h.opts.Info, Extensions: h.opts.Extensions, Handlers: fill(u.opts.Handlers, h.opts.Handlers),
 		Policy: u.config.policy, UserPolicy: u.opts.Policy, Approver: u.opts.Approver,
 		Interceptors: slices.Concat(h.opts.Interceptors, u.opts.Interceptors), Audit: h.opts.Audit,
 		Ranker: h.opts.Ranker, ToolBudget: h.opts.ToolBudget, EventBuffer: u.opts.EventBuffer,

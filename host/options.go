@@ -41,6 +41,8 @@ type Options struct {
 
 	// Info is how the host introduces itself to servers.
 	Info mcp.Implementation
+	// Extensions are announced to every server, as in [client.Options].
+	Extensions mcp.Fields
 	// Handlers answers servers' requests, in Sessions without their own.
 	Handlers client.Handlers
 	// Roots, unless it is nil, are the directories that servers are told of, if

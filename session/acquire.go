@@ -141,5 +141,6 @@ func (e *downError) Error() string {
 	return fmt.Sprintf("server %q is unavailable (%s): %v", e.server, e.state, e.cause)
 }
 
+func (e *downError) ServerName() string   { return e.server }
 func (e *downError) Is(target error) bool { return target == client.ErrDisconnected }
 func (e *downError) Unwrap() error        { return e.cause }

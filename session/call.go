@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/client"
+	calls "github.com/patchbay/patchbay/internal/call"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/mcp"
 )
@@ -28,7 +29,8 @@ func (s *Session) Call(ctx context.Context, name string, args any, opts ...clien
 		t = s.table.Load()
 		m, e = t.route(name)
 	}
-	if e != nil && m.direct && !m.up.crowded() {
+	gate := calls.TakeGate(ctx)
+	if gate == nil && e != nil && m.direct && !m.up.crowded() {
 		if c, v := m.up.live.Load(), t.judge(m, e); c != nil && v.refusal == "" && !v.approval {
 			sent := time.Now()
 			r := m.up.call(ctx, c, e.tool.Name, args, opts)
@@ -38,7 +40,7 @@ func (s *Session) Call(ctx context.Context, name string, args any, opts ...clien
 			return s.dispatch(ctx, name, args, opts, &delivery{sends: 1, last: r, lastClient: c, lastTool: e.tool, patience: patience{spent: time.Since(sent)}})
 		}
 	}
-	return s.dispatch(ctx, name, args, opts, &delivery{})
+	return s.dispatch(ctx, name, args, opts, &delivery{gate: gate})
 }
 
 // Start begins a call and returns at once. The arguments are encoded before it

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/client"
+	calls "github.com/patchbay/patchbay/internal/call"
 	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 )
 
@@ -27,6 +28,7 @@ type delivery struct {
 	args     json.RawMessage // as the interceptors left them
 	approved json.RawMessage // the arguments that were approved, if any
 
+	gate       calls.Gate
 	patience   patience
 	sends      int
 	mayHaveRun bool // of the sends before the last
@@ -82,6 +84,15 @@ func (d *delivery) prepare(ctx context.Context, call *Call) (*client.Client, Too
 	m := d.member
 	for {
 		tool, err := d.tool()
+		if err == nil && d.gate != nil && (d.sends == 0 || d.unapproved(&tool, call)) {
+			var approved bool
+			if approved, err = d.gate(ctx, calls.Proposal{Tool: d.name, Arguments: call.Arguments, NeedsApproval: tool.NeedsApproval}); approved {
+				d.approved = call.Arguments
+			}
+			if err != nil {
+				return nil, Tool{}, err
+			}
+		}
 		if err == nil && d.unapproved(&tool, call) {
 			err = m.session.approve(ctx, &Call{User: m.session.opts.User, Tool: tool, Arguments: call.Arguments})
 			if err == nil {

@@ -22,6 +22,8 @@ type Options struct {
 	User string
 	// Info is how the host introduces itself to servers.
 	Info mcp.Implementation
+	// Extensions are announced to every server, as in [client.Options].
+	Extensions mcp.Fields
 	// Handlers answers the servers' requests for sampling, input and roots.
 	Handlers client.Handlers
 

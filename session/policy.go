@@ -34,6 +34,14 @@ type Policy struct {
 	ApproveMutating bool
 	AutoApprove     []string
 
+	// AllowResources and DenyResources are to resources and their templates what
+	// Allow and Deny are to tools. A pattern is "server:uri", or for any server a
+	// URI that begins "scheme://", as in "file:///etc/*".
+	AllowResources, DenyResources []string
+	// AllowPrompts and DenyPrompts are the same for prompts, whose patterns are
+	// written like those of tools.
+	AllowPrompts, DenyPrompts []string
+
 	// Pins, if set, withhold every tool that is not among them with the same
 	// definition.
 	Pins *Pins

@@ -141,7 +141,7 @@ func (u *upstream) connect(ctx context.Context) (*client.Client, error) {
 	hint := u.info.Protocol
 	u.mu.Unlock()
 	c, err := client.Connect(ctx, u.def.Endpoint, &client.Options{
-		Name: u.def.Name, Info: u.host, Protocol: u.def.Protocol, ProtocolHint: cmp.Or(hint, u.memory.protocol),
+		Name: u.def.Name, Info: u.host, Extensions: u.extensions, Protocol: u.def.Protocol, ProtocolHint: cmp.Or(hint, u.memory.protocol),
 		Handlers: u.def.Handlers, Limits: u.def.Limits, Logger: u.log,
 		OnEvent: u.onEvent, Fingerprint: u.def.Fingerprint,
 	})

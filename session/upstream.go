@@ -22,15 +22,16 @@ const maxProblems = 16
 // or many if it is shared. Only its supervisor (supervise.go) connects and
 // disconnects; everyone else waits for that here.
 type upstream struct {
-	def      Server
-	shared   bool
-	prefixes []string // of its aliases
-	host     mcp.Implementation
-	log      *slog.Logger
-	limiter  *rate.Limiter // nil without a rate limit
-	memory   memory
-	index    indexCache // for the Sessions that share it
-	watchdog watchdog
+	def        Server
+	shared     bool
+	prefixes   []string // of its aliases
+	host       mcp.Implementation
+	extensions mcp.Fields
+	log        *slog.Logger
+	limiter    *rate.Limiter // nil without a rate limit
+	memory     memory
+	index      indexCache // for the Sessions that share it
+	watchdog   watchdog
 
 	live     atomic.Pointer[client.Client] // nil unless connected
 	catalog  atomic.Pointer[catalog]
@@ -107,7 +108,7 @@ func drain(ch <-chan struct{}) bool {
 func newUpstream(def Server, opts *Options, shared bool) *upstream {
 	def.Supervision = def.Supervision.withDefaults()
 	u := &upstream{
-		def: def, shared: shared, prefixes: aliasPrefixes(def.Name), host: opts.Info, log: opts.Logger,
+		def: def, shared: shared, prefixes: aliasPrefixes(def.Name), host: opts.Info, extensions: opts.Extensions, log: opts.Logger,
 		memory: newMemory(def, opts),
 		stale:  make(chan struct{}, 1), demand: make(chan struct{}, 1),
 		expired: make(chan struct{}, 1), listing: make(turn, 1), settings: make(turn, 1),

@@ -29,13 +29,14 @@ type Limits struct {
 	Start, Probe, Idle, Call, Person      time.Duration
 }
 
-// Config describes a connection. Only OnRequest is optional.
+// Config describes a connection. Only Extensions and OnRequest are optional.
 type Config struct {
-	Name      string
-	Info      mcp.Implementation
-	Limits    Limits
-	Logger    *slog.Logger
-	Responder Responder
+	Name       string
+	Info       mcp.Implementation
+	Extensions mcp.Fields
+	Limits     Limits
+	Logger     *slog.Logger
+	Responder  Responder
 
 	// OnNotify gets the notifications that the core does not use up itself. It
 	// runs on a reader, so it must not block, and may not keep params.

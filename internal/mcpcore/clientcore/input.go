@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -71,7 +72,7 @@ type Suspended struct{ Checkpoint }
 func (*Suspended) Error() string { return "suspended" }
 
 // capabilities returns what to advertise for g under a revision.
-func (g Grants) capabilities(rev *revision.Revision) (caps mcp.ClientCapabilities) {
+func (c *Conn) capabilities(g Grants, rev *revision.Revision) (caps mcp.ClientCapabilities) {
 	if g&GrantSampling != 0 {
 		caps.Sampling = &mcp.SamplingCapability{}
 		if g&GrantSamplingTools != 0 && rev.SamplingTools {
@@ -93,8 +94,10 @@ func (g Grants) capabilities(rev *revision.Revision) (caps mcp.ClientCapabilitie
 	if g&GrantRoots != 0 {
 		caps.Roots = &mcp.ListCapability{ListChanged: g&GrantRootChanges != 0 && !rev.Stateless}
 	}
+	caps.Extensions = c.cfg.Extensions
 	if rev.TaskExtension {
 		caps.Extensions = mcp.Fields{mcp.ExtensionTasks: json.RawMessage("{}")}
+		maps.Copy(caps.Extensions, c.cfg.Extensions)
 	}
 	return caps
 }

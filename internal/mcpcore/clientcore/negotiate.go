@@ -217,7 +217,7 @@ func (c *Conn) discover(ctx context.Context, rev *revision.Revision, limit time.
 
 func (c *Conn) initialize(ctx context.Context, rev *revision.Revision, limit time.Duration) (*agreement, error) {
 	params, err := codec.Marshal(mcp.InitializeParams{
-		ProtocolVersion: rev.Version, ClientInfo: c.cfg.Info, Capabilities: c.cfg.Responder.Grants().capabilities(rev),
+		ProtocolVersion: rev.Version, ClientInfo: c.cfg.Info, Capabilities: c.capabilities(c.cfg.Responder.Grants(), rev),
 	})
 	if err != nil {
 		return nil, err

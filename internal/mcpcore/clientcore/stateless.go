@@ -33,7 +33,7 @@ func (s *stateless) appendMeta(dst []byte, k *call) []byte {
 			Version      string                 `json:"io.modelcontextprotocol/protocolVersion"`
 			Info         mcp.Implementation     `json:"io.modelcontextprotocol/clientInfo"`
 			Capabilities mcp.ClientCapabilities `json:"io.modelcontextprotocol/clientCapabilities"`
-		}{s.rev.Version, s.conn.cfg.Info, grants.capabilities(s.rev)})
+		}{s.rev.Version, s.conn.cfg.Info, s.conn.capabilities(grants, s.rev)})
 		members = new(object[1 : len(object)-1])
 		s.meta[grants].Store(members)
 	}
