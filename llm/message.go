@@ -56,6 +56,7 @@ const (
 	PartText       PartType = "text"        // Text
 	PartImage      PartType = "image"       // MIMEType and Data
 	PartAudio      PartType = "audio"       // MIMEType and Data
+	PartDocument   PartType = "document"    // MIMEType, Data and Name
 	PartToolCall   PartType = "tool_call"   // ToolCall
 	PartToolResult PartType = "tool_result" // ToolResult
 	PartReasoning  PartType = "reasoning"   // Reasoning
@@ -67,6 +68,7 @@ type Part struct {
 	Text       string      `json:"text,omitempty"`
 	MIMEType   string      `json:"mimeType,omitempty"`
 	Data       []byte      `json:"data,omitempty"` // the bytes themselves, not base64
+	Name       string      `json:"name,omitempty"`
 	ToolCall   *ToolCall   `json:"toolCall,omitempty"`
 	ToolResult *ToolResult `json:"toolResult,omitempty"`
 	Reasoning  *Reasoning  `json:"reasoning,omitempty"`
@@ -83,6 +85,12 @@ func Image(data []byte, mimeType string) Part {
 // Audio returns an audio part.
 func Audio(data []byte, mimeType string) Part {
 	return Part{Type: PartAudio, MIMEType: mimeType, Data: data}
+}
+
+// Document returns a part that holds a file: a PDF ("application/pdf"), or text
+// in UTF-8, such as "text/csv". The model is told its name, which may be empty.
+func Document(data []byte, mimeType, name string) Part {
+	return Part{Type: PartDocument, MIMEType: mimeType, Data: data, Name: name}
 }
 
 // A ToolCall is a model's request to run a tool.
@@ -118,8 +126,8 @@ func (c ToolCall) Input() (json.RawMessage, error) {
 // A ToolResult answers one [ToolCall].
 type ToolResult struct {
 	CallID string `json:"callId"`
-	// Parts holds text, images and audio. A provider whose API takes only text
-	// here puts a note in the reply and the media in a user message after it.
+	// Parts holds text, images, audio and documents. A provider whose API takes only
+	// text here puts a note in the reply and the media in a user message after it.
 	Parts   []Part `json:"parts,omitempty"`
 	IsError bool   `json:"isError,omitempty"`
 }

@@ -3,9 +3,6 @@ package llm
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"time"
 )
 
 // A Provider is one model. It must be safe for concurrent use.
@@ -19,7 +16,8 @@ type Provider interface {
 }
 
 // A Request asks a model for its next message. A zero field leaves the choice
-// to the provider.
+// to the provider. A provider that cannot honour OutputSchema, Effort or a part
+// of a user's message fails with [KindUnsupportedInput] and names it.
 type Request struct {
 	System      string
 	Messages    []Message
@@ -28,7 +26,29 @@ type Request struct {
 	MaxTokens   int
 	Temperature *float64
 	Stop        []string // the answer ends before the first of these
+
+	// OutputSchema is a JSON Schema for the text of the answer. Services enforce
+	// only part of a schema, so validate what comes back.
+	OutputSchema json.RawMessage
+	// Effort says how long the model should reason before it answers.
+	Effort Effort
+	// VendorFields holds a JSON object for each vendor: "openai", "anthropic" or
+	// "gemini". A provider merges its own vendor's object into the body of the
+	// request, as a JSON merge patch (RFC 7396), and ignores the others.
+	VendorFields map[string]json.RawMessage
 }
+
+// An Effort is an amount of reasoning. A level that only some vendors have, such
+// as "minimal" or "xhigh", is passed on as it is.
+type Effort string
+
+// The efforts that all providers know.
+const (
+	EffortNone   Effort = "none"
+	EffortLow    Effort = "low"
+	EffortMedium Effort = "medium"
+	EffortHigh   Effort = "high"
+)
 
 // A Tool is a function that the model may call.
 type Tool struct {
@@ -106,29 +126,4 @@ func (u Usage) Add(v Usage) Usage {
 		CachedTokens:    u.CachedTokens + v.CachedTokens,
 		ReasoningTokens: u.ReasoningTokens + v.ReasoningTokens,
 	}
-}
-
-// ErrIncomplete reports an answer that broke off before the model finished.
-var ErrIncomplete = errors.New("the answer broke off")
-
-// An Error is a failure that a provider's service reported.
-type Error struct {
-	Status     int    // the HTTP status, or 0 for an error inside an answer
-	Code       string // the service's own code, if any
-	Message    string
-	RetryAfter time.Duration // 0 if the service named no time
-}
-
-func (e *Error) Error() string {
-	text := e.Message
-	if e.Code != "" {
-		text += " (" + e.Code + ")"
-	}
-	if e.Status != 0 {
-		text = fmt.Sprintf("HTTP %d: %s", e.Status, text)
-	}
-	if e.RetryAfter > 0 {
-		text += fmt.Sprintf("; retry after %s", e.RetryAfter)
-	}
-	return text
 }
