@@ -3,6 +3,7 @@ package host
 import (
 	"bytes"
 	"errors"
+	"os"
 	"path/filepath"
 	"testing"
 )
@@ -16,14 +17,13 @@ func FuzzConfig(f *testing.F) {
 	f.Add([]byte("\xff\xfe{\x00}\x00"))
 	name := filepath.Join(f.TempDir(), "c.json")
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var opts Options
-		text, err := decodeConfigText(name, data)
-		if err == nil {
-			if bytes.Contains(text.data, []byte("envFile")) {
-				t.Skip("it could name any file on the machine")
-			}
-			opts, err = loadConfigText(text, &ConfigOptions{LookupEnv: func(name string) (string, bool) { return name, len(name) == 1 }})
+		if bytes.Contains(bytes.ReplaceAll(data, []byte{0}, nil), []byte("envFile")) { // in UTF-16 too
+			t.Skip("it could name any file on the machine")
 		}
+		if err := os.WriteFile(name, data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		opts, err := LoadConfig(name, &ConfigOptions{LookupEnv: func(name string) (string, bool) { return name, len(name) == 1 }})
 		if err != nil {
 			if mistake, ok := errors.AsType[*ConfigError](err); !ok || mistake.Line < 1 || mistake.Line > len(data)+1 {
 				t.Fatalf("an error without a place in the file: %v", err)

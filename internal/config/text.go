@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"bytes"
@@ -16,69 +16,69 @@ import (
 )
 
 const (
-	maxConfigBytes = 32 << 20
-	maxConfigDepth = 512
+	maxBytes = 32 << 20
+	maxDepth = 512
 )
 
-// A ConfigError is a mistake at one place in a config file. It never quotes
+// An Error is a mistake at one place in a config file. It never quotes
 // the value of a setting that might be a secret.
-type ConfigError struct {
+type Error struct {
 	File         string
 	Line, Column int // from 1; the column counts characters
 	Err          error
 }
 
-func (e *ConfigError) Error() string {
+func (e *Error) Error() string {
 	return fmt.Sprintf("%s:%d:%d: %v", e.File, e.Line, e.Column, e.Err)
 }
 
-func (e *ConfigError) Unwrap() error { return e.Err }
+func (e *Error) Unwrap() error { return e.Err }
 
-// configText is the content of a file as UTF-8, with "\n" ending each line.
-type configText struct {
+// source is the content of a file as UTF-8, with "\n" ending each line.
+type source struct {
 	name string
 	data []byte
 }
 
-func (t *configText) errorAt(offset int, err error) *ConfigError {
+func (t *source) errorAt(offset int, err error) *Error {
 	before := t.data[:offset]
 	line := before[bytes.LastIndexByte(before, '\n')+1:]
-	return &ConfigError{File: t.name, Line: 1 + bytes.Count(before, []byte("\n")), Column: 1 + utf8.RuneCount(line), Err: err}
+	return &Error{File: t.name, Line: 1 + bytes.Count(before, []byte("\n")), Column: 1 + utf8.RuneCount(line), Err: err}
 }
 
-func readConfigText(path string) (*configText, error) {
+func readSource(path string) (*source, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxConfigBytes+1))
+	data, err := io.ReadAll(io.LimitReader(f, maxBytes+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxConfigBytes {
-		return nil, fmt.Errorf("%s: %w", path, &mcp.LimitError{Limit: "config file size in bytes", Max: maxConfigBytes})
+	if len(data) > maxBytes {
+		return nil, fmt.Errorf("%s: %w", path, &mcp.LimitError{Limit: "config file size in bytes", Max: maxBytes})
 	}
-	return decodeConfigText(path, data)
+	return decodeSource(path, data)
 }
 
-// decodeConfigText undoes what editors and shells do to a file: byte order
+// decodeSource undoes what editors and shells do to a file: byte order
 // marks, UTF-16, and line ends.
-func decodeConfigText(name string, data []byte) (*configText, error) {
+func decodeSource(name string, data []byte) (*source, error) {
 	if len(data) >= 2 {
 		// Without a mark, UTF-16 shows by the zero byte of its first character.
 		little := data[1] == 0 || data[0] == 0xFF && data[1] == 0xFE
 		if big := data[0] == 0 || data[0] == 0xFE && data[1] == 0xFF; big || little {
 			decoded, err := unicode.UTF16(unicode.Endianness(little), unicode.IgnoreBOM).NewDecoder().Bytes(data)
 			if err != nil {
-				return nil, &ConfigError{File: name, Line: 1, Column: 1, Err: err}
+				return nil, &Error{File: name, Line: 1, Column: 1, Err: err}
 			}
 			data = decoded
 		}
 	}
 	data = bytes.TrimLeft(data, "\ufeff")
 	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	t := &configText{name: name, data: append(data, '\n')} // which ends a final comment
+	t := &source{name: name, data: append(data, '\n')} // which ends a final comment
 	if utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 {
 		return t, nil
 	}
@@ -87,12 +87,12 @@ func decodeConfigText(name string, data []byte) (*configText, error) {
 }
 
 // parse reads the text as JSON with comments and trailing commas.
-func (t *configText) parse() (*hujson.Value, error) {
+func (t *source) parse() (*hujson.Value, error) {
 	if len(bytes.TrimSpace(t.data)) == 0 {
 		return nil, t.errorAt(0, errors.New("the file is empty"))
 	}
 	if offset := tooDeep(t.data); offset >= 0 {
-		return nil, t.errorAt(offset, &mcp.LimitError{Limit: "config nesting in levels", Max: maxConfigDepth})
+		return nil, t.errorAt(offset, &mcp.LimitError{Limit: "config nesting in levels", Max: maxDepth})
 	}
 	root, err := hujson.Parse(t.data)
 	if err == nil {
@@ -152,7 +152,7 @@ func tooDeep(data []byte) int {
 		case c == '/' && bytes.HasPrefix(data[i:], []byte("/*")):
 			i = skipTo(i+2, "*/")
 		case c == '{' || c == '[':
-			if depth++; depth > maxConfigDepth {
+			if depth++; depth > maxDepth {
 				return i
 			}
 		case c == '}' || c == ']':

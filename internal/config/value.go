@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"fmt"
@@ -13,11 +13,11 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// A configValue is a value in a config file, and knows where it stands. A method
+// A value is a value in a config file, and knows where it stands. A method
 // that reads it as the wrong type records the mistake and returns zero, so that
-// one pass finds every mistake. The zero configValue is an absent one.
-type configValue struct {
-	file  *configFile
+// one pass finds every mistake. The zero value is an absent one.
+type value struct {
+	file  *reader
 	json  *hujson.Value
 	key   string // under which it stands
 	path  string // from the root, for errors
@@ -26,7 +26,7 @@ type configValue struct {
 	serverErr *error
 }
 
-func (v configValue) errorf(format string, args ...any) error {
+func (v value) errorf(format string, args ...any) error {
 	err := fmt.Errorf(format, args...)
 	if v.path != "" {
 		err = fmt.Errorf("%s: %w", v.path, err)
@@ -35,14 +35,14 @@ func (v configValue) errorf(format string, args ...any) error {
 }
 
 // fail records a mistake in the file.
-func (v configValue) fail(format string, args ...any) {
-	if len(v.file.mistakes) < maxConfigMistakes {
+func (v value) fail(format string, args ...any) {
+	if len(v.file.mistakes) < maxMistakes {
 		v.file.mistakes = append(v.file.mistakes, v.errorf(format, args...))
 	}
 }
 
 // failServer records why the server that v belongs to cannot run here.
-func (v configValue) failServer(format string, args ...any) {
+func (v value) failServer(format string, args ...any) {
 	if v.serverErr == nil {
 		v.fail(format, args...)
 	} else if *v.serverErr == nil {
@@ -50,36 +50,36 @@ func (v configValue) failServer(format string, args ...any) {
 	}
 }
 
-func (v configValue) kind() hujson.Kind {
+func (v value) kind() hujson.Kind {
 	if v.json == nil {
 		return 'n'
 	}
 	return v.json.Value.Kind()
 }
 
-func (v configValue) expected(what string) {
+func (v value) expected(what string) {
 	found := map[hujson.Kind]string{'{': "an object", '[': "a list", '"': "text", '0': "a number", 't': "true", 'f': "false", 'n': "null"}
 	v.fail("expected %s, found %s", what, found[v.kind()])
 }
 
-func (v configValue) members() []configValue {
+func (v value) members() []value {
 	object, ok := v.json.Value.(*hujson.Object)
 	if !ok {
 		v.expected("an object")
 		return nil
 	}
-	members := make([]configValue, len(object.Members))
+	members := make([]value, len(object.Members))
 	for i := range members {
 		m := &object.Members[i]
 		name, _ := m.Name.Value.(hujson.Literal)
-		members[i] = configValue{file: v.file, json: &m.Value, key: name.String(), start: m.Name.StartOffset, serverErr: v.serverErr}
+		members[i] = value{file: v.file, json: &m.Value, key: name.String(), start: m.Name.StartOffset, serverErr: v.serverErr}
 		members[i].path = strings.TrimPrefix(fmt.Sprintf("%.200s.%.80s", v.path, members[i].key), ".")
 	}
 	return members
 }
 
 // member looks ahead at one member, if v is an object and has it.
-func (v configValue) member(key string) configValue {
+func (v value) member(key string) value {
 	if v.kind() == '{' {
 		for _, m := range v.members() {
 			if m.key == key {
@@ -87,25 +87,25 @@ func (v configValue) member(key string) configValue {
 			}
 		}
 	}
-	return configValue{}
+	return value{}
 }
 
-func (v configValue) elements() []configValue {
+func (v value) elements() []value {
 	array, ok := v.json.Value.(*hujson.Array)
 	if !ok {
 		v.expected("a list")
 		return nil
 	}
-	elements := make([]configValue, len(array.Elements))
+	elements := make([]value, len(array.Elements))
 	for i := range elements {
 		e := &array.Elements[i]
-		elements[i] = configValue{file: v.file, json: e, path: fmt.Sprintf("%s[%d]", v.path, i), start: e.StartOffset, serverErr: v.serverErr}
+		elements[i] = value{file: v.file, json: e, path: fmt.Sprintf("%s[%d]", v.path, i), start: e.StartOffset, serverErr: v.serverErr}
 	}
 	return elements
 }
 
 // literal returns text as it stands. A number or a boolean counts as its spelling.
-func (v configValue) literal() string {
+func (v value) literal() string {
 	text, ok := v.json.Value.(hujson.Literal)
 	if !ok || v.kind() == 'n' {
 		v.expected("text")
@@ -115,10 +115,10 @@ func (v configValue) literal() string {
 }
 
 // text returns text with its variables replaced.
-func (v configValue) text() string { return v.expand(v.literal()) }
+func (v value) text() string { return v.expand(v.literal()) }
 
 // name is like text, but takes only a string.
-func (v configValue) name() string {
+func (v value) name() string {
 	if v.kind() != '"' {
 		v.expected("text")
 		return ""
@@ -126,11 +126,11 @@ func (v configValue) name() string {
 	return v.text()
 }
 
-func (v configValue) literals() []string { return listOf(v, configValue.literal) }
-func (v configValue) texts() []string    { return listOf(v, configValue.text) }
+func (v value) literals() []string { return listOf(v, value.literal) }
+func (v value) texts() []string    { return listOf(v, value.text) }
 
 // listOf never returns nil, since an empty list can mean more than none.
-func listOf[T any](v configValue, read func(configValue) T) []T {
+func listOf[T any](v value, read func(value) T) []T {
 	list := []T{}
 	for _, e := range v.elements() {
 		list = append(list, read(e))
@@ -138,7 +138,7 @@ func listOf[T any](v configValue, read func(configValue) T) []T {
 	return list
 }
 
-func (v configValue) header() http.Header {
+func (v value) header() http.Header {
 	header, texts := http.Header{}, v.textMap()
 	for _, name := range slices.Sorted(maps.Keys(texts)) { // of two spellings, always the same wins
 		header.Set(name, texts[name])
@@ -146,7 +146,7 @@ func (v configValue) header() http.Header {
 	return header
 }
 
-func (v configValue) textMap() map[string]string {
+func (v value) textMap() map[string]string {
 	texts := map[string]string{}
 	for _, m := range v.members() {
 		if m.kind() != 'n' && !strings.HasPrefix(m.key, "//") {
@@ -157,7 +157,7 @@ func (v configValue) textMap() map[string]string {
 }
 
 // scalar returns what a boolean or a number is spelled as, quoted or not.
-func (v configValue) scalar() string {
+func (v value) scalar() string {
 	if v.kind() == '{' || v.kind() == '[' {
 		return ""
 	}
@@ -165,13 +165,13 @@ func (v configValue) scalar() string {
 }
 
 // malformed records that v is not what, unless an unset variable is to blame.
-func (v configValue) malformed(what string) {
+func (v value) malformed(what string) {
 	if v.serverErr == nil || *v.serverErr == nil {
 		v.fail("expected %s", what)
 	}
 }
 
-func (v configValue) boolean() bool {
+func (v value) boolean() bool {
 	b, err := strconv.ParseBool(v.scalar())
 	if err != nil {
 		v.malformed("true or false")
@@ -179,7 +179,7 @@ func (v configValue) boolean() bool {
 	return b
 }
 
-func (v configValue) number() float64 {
+func (v value) number() float64 {
 	f, err := strconv.ParseFloat(v.scalar(), 64)
 	if err != nil || !(f >= 0 && f <= math.MaxInt32) {
 		v.malformed(fmt.Sprintf("a number from 0 to %d", math.MaxInt32))
@@ -188,7 +188,7 @@ func (v configValue) number() float64 {
 	return f
 }
 
-func (v configValue) count() int {
+func (v value) count() int {
 	f := v.number()
 	if f != math.Trunc(f) {
 		v.malformed("a whole number")
@@ -196,7 +196,7 @@ func (v configValue) count() int {
 	return int(f)
 }
 
-func (v configValue) size() int {
+func (v value) size() int {
 	text := v.scalar()
 	digits := strings.TrimRight(text, "kKMGiB ")
 	unit := map[string]float64{"": 1, "B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}[strings.TrimSpace(text[len(digits):])]
@@ -209,7 +209,7 @@ func (v configValue) size() int {
 }
 
 // duration wants a unit, since other hosts disagree on what a bare number means.
-func (v configValue) duration() time.Duration {
+func (v value) duration() time.Duration {
 	d, err := time.ParseDuration(strings.ReplaceAll(v.scalar(), " ", ""))
 	if err != nil || d < 0 {
 		v.malformed(`a time with its unit, such as "500ms", "30s" or "5m"`)

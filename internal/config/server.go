@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"bytes"
@@ -14,23 +14,29 @@ import (
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/internal/mcpcore/revision"
+	"github.com/patchbay/patchbay/session"
 )
 
-// A serverEntry is a server's definition while it is being read.
-type serverEntry struct {
+// An entry is a server's definition while it is being read.
+type entry struct {
 	Server
-	command, url, transport configValue
+	command, url, transport value
 	fileEnv                 map[string]string
 	include, exclude        []string // other hosts' lists of tools
 }
 
-func readServer(v configValue) Server {
-	e := &serverEntry{Server: Server{Name: v.key}}
+func disabled(name string) Server {
+	return Server{Server: session.Server{Name: name}, Disabled: true}
+}
+
+func readServer(v value) Server {
+	e := &entry{}
+	e.Name = v.key
 	v.serverErr = &e.Err
 	// A disabled entry is often unfinished, and must ask for no input.
 	if off, on := v.member("disabled"), v.member("enabled"); off.kind() != 'n' && off.boolean() || on.kind() != 'n' && !on.boolean() {
 		if e.Err == nil {
-			return Server{Name: e.Name, Disabled: true}
+			return disabled(e.Name)
 		}
 	}
 	before := len(v.file.mistakes)
@@ -40,8 +46,8 @@ func readServer(v configValue) Server {
 	}
 	e.settleEndpoint(v)
 	if e.fileEnv != nil {
-		maps.Copy(e.fileEnv, e.Env)
-		e.Env = e.fileEnv
+		maps.Copy(e.fileEnv, e.Endpoint.Env)
+		e.Endpoint.Env = e.fileEnv
 	}
 	e.Policy.Deny = append(e.Policy.Deny, e.exclude...)
 	if e.include != nil {
@@ -50,49 +56,51 @@ func readServer(v configValue) Server {
 		}
 		e.Policy.Allow = e.include
 	}
-	if err := e.validate(); err != nil {
-		v.failServer("%w", err)
+	if check := v.file.Check; check != nil && e.Err == nil {
+		if err := check(e.Server); err != nil {
+			v.failServer("%w", err)
+		}
 	}
 	return e.Server
 }
 
-func (e *serverEntry) keys() configKeys {
-	keep := func(to *configValue) func(configValue) { return func(v configValue) { *to = v } }
-	exclude := func(v configValue) { e.exclude = append(e.exclude, v.toolNames()...) }
-	return configKeys{
+func (e *entry) keys() table {
+	keep := func(to *value) func(value) { return func(v value) { *to = v } }
+	exclude := func(v value) { e.exclude = append(e.exclude, v.toolNames()...) }
+	return table{
 		"command":    keep(&e.command),
-		"args":       assign(&e.Args, configValue.texts),
-		"env":        assign(&e.Env, configValue.textMap),
-		"envFile":    assign(&e.fileEnv, configValue.envFile),
-		"inheritEnv": assign(&e.InheritEnv, configValue.boolean),
-		"cwd":        assign(&e.Dir, configValue.workspacePath),
+		"args":       assign(&e.Endpoint.Args, value.texts),
+		"env":        assign(&e.Endpoint.Env, value.textMap),
+		"envFile":    assign(&e.fileEnv, value.envFile),
+		"inheritEnv": assign(&e.Endpoint.InheritEnv, value.boolean),
+		"cwd":        assign(&e.Endpoint.Dir, value.workspacePath),
 
 		"url": keep(&e.url), "serverUrl": keep(&e.url), "httpUrl": keep(&e.url),
 		"type": keep(&e.transport), "transport": keep(&e.transport), "transportType": keep(&e.transport),
-		"headers": assign(&e.Header, configValue.header),
+		"headers": assign(&e.Endpoint.Header, value.header),
 		"auth":    e.readAuth,
 		"oauth":   e.readOAuth,
-		"rest":    assign(&e.REST, configValue.restAPI),
+		"rest":    assign(&e.REST, value.restAPI),
 
-		"required": assign(&e.Required, configValue.boolean),
-		"shared":   assign(&e.Shared, configValue.boolean),
-		"trusted":  assign(&e.Trusted, configValue.boolean),
-		"protocol": assign(&e.Protocol, configValue.protocol),
-		"roots":    assign(&e.Roots, configValue.roots),
+		"required": assign(&e.Required, value.boolean),
+		"shared":   assign(&e.Shared, value.boolean),
+		"trusted":  assign(&e.Trusted, value.boolean),
+		"protocol": assign(&e.Protocol, value.protocol),
+		"roots":    assign(&e.Roots, value.roots),
 
 		"policy":        policyKeys(&e.Policy).section,
-		"includeTools":  assign(&e.include, configValue.toolNames),
+		"includeTools":  assign(&e.include, value.toolNames),
 		"excludeTools":  exclude,
 		"disabledTools": exclude,
 		"limits":        limitKeys(&e.Limits).section,
 		"supervision":   supervisionKeys(&e.Supervision).section,
-		"rate":          configKeys{"perSecond": assign(&e.Rate.PerSecond, configValue.number), "burst": assign(&e.Rate.Burst, configValue.count)}.section,
+		"rate":          table{"perSecond": assign(&e.Rate.PerSecond, value.number), "burst": assign(&e.Rate.Burst, value.count)}.section,
 	}
 }
 
 // settleEndpoint decides among the command, the URL and the REST API.
-func (e *serverEntry) settleEndpoint(v configValue) {
-	given := func(v configValue) bool { return v.kind() != 'n' && (v.kind() != '"' || v.literal() != "") }
+func (e *entry) settleEndpoint(v value) {
+	given := func(v value) bool { return v.kind() != 'n' && (v.kind() != '"' || v.literal() != "") }
 	local, remote := given(e.command), given(e.url)
 	if e.REST != nil {
 		if local || remote || given(e.transport) && e.transport.name() != "rest" {
@@ -109,9 +117,9 @@ func (e *serverEntry) settleEndpoint(v configValue) {
 			e.transport.failServer(`the API and its tools belong in a "rest" section`)
 			return
 		case "sse":
-			local, e.Transport = false, client.SSE
+			local, e.Endpoint.Transport = false, client.SSE
 		case "streamablehttp":
-			local, e.Transport = false, client.StreamableHTTP
+			local, e.Endpoint.Transport = false, client.StreamableHTTP
 		case "http", "remote":
 			local = false // editors fall back from this to HTTP+SSE, as detection does
 		default:
@@ -124,9 +132,9 @@ func (e *serverEntry) settleEndpoint(v configValue) {
 		v.fail(`it has both a "command" and a "url": remove one, or choose with "type"`)
 	case local:
 		e.readCommand()
-		e.Dir = cmp.Or(e.Dir, v.file.serverDir)
+		e.Endpoint.Dir = cmp.Or(e.Endpoint.Dir, v.file.serverDir)
 	case remote:
-		e.URL = strings.TrimSpace(e.url.name())
+		e.Endpoint.URL = strings.TrimSpace(e.url.name())
 	case given(e.command) || given(e.url):
 		e.transport.fail(`"stdio" goes with a "command", and the other transports with a "url"`)
 	default:
@@ -136,7 +144,7 @@ func (e *serverEntry) settleEndpoint(v configValue) {
 
 var commandWord = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
 
-func (e *serverEntry) readCommand() {
+func (e *entry) readCommand() {
 	v := e.command
 	var words []string
 	if v.kind() == '[' {
@@ -144,7 +152,7 @@ func (e *serverEntry) readCommand() {
 	} else {
 		words = []string{v.expandHome(strings.TrimSpace(v.name()))}
 	}
-	if v.kind() == '"' && len(e.Args) == 0 && strings.Contains(v.literal(), " ") && !isProgram(words[0]) {
+	if v.kind() == '"' && len(e.Endpoint.Args) == 0 && strings.Contains(v.literal(), " ") && !isProgram(words[0]) {
 		// Cursor takes a whole command line here. A path with spaces looks the
 		// same, so the first word must be a program.
 		var split []string
@@ -159,7 +167,7 @@ func (e *serverEntry) readCommand() {
 		}
 	}
 	if len(words) > 0 {
-		e.Command, e.Args = words[0], slices.Concat(words[1:], e.Args)
+		e.Endpoint.Command, e.Endpoint.Args = words[0], slices.Concat(words[1:], e.Endpoint.Args)
 	}
 }
 
@@ -168,12 +176,12 @@ func isProgram(name string) bool {
 	return err == nil
 }
 
-func (v configValue) envFile() map[string]string {
+func (v value) envFile() map[string]string {
 	path := v.workspacePath()
 	if path == "" {
 		return nil
 	}
-	text, err := readConfigText(path)
+	text, err := readSource(path)
 	if err != nil {
 		v.failServer("%w", err)
 		return nil
@@ -190,7 +198,7 @@ func (v configValue) envFile() map[string]string {
 	return env
 }
 
-func (v configValue) protocol() string {
+func (v value) protocol() string {
 	name := v.name()
 	if name == "auto" {
 		return ""
@@ -202,28 +210,28 @@ func (v configValue) protocol() string {
 }
 
 // toolNames reads a list of tools' own names as patterns that match just those.
-func (v configValue) toolNames() []string {
+func (v value) toolNames() []string {
 	quote := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
-	return listOf(v, func(name configValue) string { return "*:" + quote.Replace(name.literal()) })
+	return listOf(v, func(name value) string { return "*:" + quote.Replace(name.literal()) })
 }
 
-func (e *serverEntry) authKeys() configKeys {
+func (e *entry) authKeys() table {
 	a := &e.Auth
-	id, secret := assign(&a.ClientID, configValue.text), assign(&a.ClientSecret, configValue.text)
-	return configKeys{
-		"token":    assign(&a.Token, configValue.text),
+	id, secret := assign(&a.ClientID, value.text), assign(&a.ClientSecret, value.text)
+	return table{
+		"token":    assign(&a.Token, value.text),
 		"clientId": id, "CLIENT_ID": id, // Cursor's spelling
 		"clientSecret": secret, "CLIENT_SECRET": secret,
-		"clientName":        assign(&a.ClientName, configValue.text),
-		"clientMetadataUrl": assign(&a.ClientMetadataURL, configValue.name),
-		"clientCredentials": assign(&a.ClientCredentials, configValue.boolean),
-		"privateKeyFile":    assign(&a.PrivateKeyFile, configValue.ownPath),
-		"keyId":             assign(&a.KeyID, configValue.text),
-		"issuer":            assign(&a.Issuer, configValue.name),
-		"redirectUrl":       assign(&a.RedirectURL, configValue.name),
-		"allowHttp":         assign(&a.AllowHTTP, configValue.boolean),
-		"callbackPort":      func(v configValue) { a.RedirectURL = fmt.Sprintf("http://localhost:%d/callback", v.count()) },
-		"scopes": func(v configValue) {
+		"clientName":        assign(&a.ClientName, value.text),
+		"clientMetadataUrl": assign(&a.ClientMetadataURL, value.name),
+		"clientCredentials": assign(&a.ClientCredentials, value.boolean),
+		"privateKeyFile":    assign(&a.PrivateKeyFile, value.ownPath),
+		"keyId":             assign(&a.KeyID, value.text),
+		"issuer":            assign(&a.Issuer, value.name),
+		"redirectUrl":       assign(&a.RedirectURL, value.name),
+		"allowHttp":         assign(&a.AllowHTTP, value.boolean),
+		"callbackPort":      func(v value) { a.RedirectURL = fmt.Sprintf("http://localhost:%d/callback", v.count()) },
+		"scopes": func(v value) {
 			if v.kind() == '"' {
 				a.Scopes = strings.Fields(v.text())
 			} else {
@@ -235,22 +243,22 @@ func (e *serverEntry) authKeys() configKeys {
 
 // readAuth reads our own section. Other hosts have one of the same name, so
 // what is not understood there fails this server alone.
-func (e *serverEntry) readAuth(v configValue) {
+func (e *entry) readAuth(v value) {
 	keys := e.authKeys()
 	switch {
 	case v.kind() == '"' && v.literal() == "oauth": // the default anyway
 	case v.kind() != '{':
 		v.failServer(`expected an object, such as {"token": "${TOKEN}"}`)
 	default:
-		keys["type"] = func(configValue) {} // follows from the other keys
-		v.each(keys, func(m configValue) {
+		keys["type"] = func(value) {} // follows from the other keys
+		v.each(keys, func(m value) {
 			m.failServer("unknown key; the keys here are %s", strings.Join(e.authKeys().names(), ", "))
 		})
 	}
 }
 
 // readOAuth reads the section of Claude Code and VS Code.
-func (e *serverEntry) readOAuth(v configValue) {
+func (e *entry) readOAuth(v value) {
 	if v.kind() == '{' {
 		v.tolerant(e.authKeys(), nil)
 	}

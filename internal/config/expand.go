@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 
 // expand replaces the variables in s, which came from v. What it puts in is not
 // looked at again. Text such as ${1} or ${x%y}, which is meant for a shell, stays.
-func (v configValue) expand(s string) string {
+func (v value) expand(s string) string {
 	var out strings.Builder
 	for {
 		before, rest, found := strings.Cut(s, "${")
@@ -49,7 +49,7 @@ func closingBrace(s string) int {
 }
 
 // variable returns the value of ${ref}.
-func (v configValue) variable(ref string) string {
+func (v value) variable(ref string) string {
 	f := v.file
 	name, fallback, hasFallback := strings.Cut(ref, ":-")
 	var value string
@@ -89,7 +89,7 @@ func isVariableName(name string) bool {
 
 func outsideVariableName(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 
-func (f *configFile) env(name string) (string, error) {
+func (f *reader) env(name string) (string, error) {
 	value, ok := f.LookupEnv(name)
 	if !ok {
 		return "", fmt.Errorf("the environment variable %s is not set", name)
@@ -97,12 +97,12 @@ func (f *configFile) env(name string) (string, error) {
 	return value, nil
 }
 
-type configAnswer struct {
+type answer struct {
 	value string
 	err   error
 }
 
-func (f *configFile) input(id string) (string, error) {
+func (f *reader) input(id string) (string, error) {
 	variable := "PATCHBAY_INPUT_" + strings.Map(func(r rune) rune {
 		if outsideVariableName(r) {
 			return '_'
@@ -120,25 +120,25 @@ func (f *configFile) input(id string) (string, error) {
 		}
 		return in.Default, nil
 	}
-	answer, asked := f.answers[id]
+	a, asked := f.answers[id]
 	if !asked {
-		if answer.value, answer.err = f.Input(in); answer.err != nil {
-			answer = configAnswer{err: fmt.Errorf("the input %q: %w", id, answer.err)}
+		if a.value, a.err = f.Input(in); a.err != nil {
+			a = answer{err: fmt.Errorf("the input %q: %w", id, a.err)}
 		}
-		f.answers[id] = answer
+		f.answers[id] = a
 	}
-	return answer.value, answer.err
+	return a.value, a.err
 }
 
 // expandHome replaces a leading ~, as a shell would.
-func (v configValue) expandHome(path string) string {
+func (v value) expandHome(path string) string {
 	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
 		return path
 	}
 	return v.variable("userHome") + path[1:]
 }
 
-func (v configValue) pathFrom(base string) string {
+func (v value) pathFrom(base string) string {
 	path := v.expandHome(v.name())
 	if path == "" || filepath.IsAbs(path) {
 		return path
@@ -147,7 +147,7 @@ func (v configValue) pathFrom(base string) string {
 }
 
 // ownPath reads a path in one of our own keys, which starts at the file.
-func (v configValue) ownPath() string { return v.pathFrom(v.file.dir) }
+func (v value) ownPath() string { return v.pathFrom(v.file.dir) }
 
 // workspacePath reads a path in a key that editors define, which starts at the workspace.
-func (v configValue) workspacePath() string { return v.pathFrom(v.file.Workspace) }
+func (v value) workspacePath() string { return v.pathFrom(v.file.Workspace) }

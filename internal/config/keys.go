@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"maps"
@@ -6,18 +6,18 @@ import (
 	"strings"
 )
 
-// configKeys says how to read each key of an object.
-type configKeys map[string]func(configValue)
+// A table says how to read each key of an object.
+type table map[string]func(value)
 
-func (keys configKeys) names() []string { return slices.Sorted(maps.Keys(keys)) }
+func (keys table) names() []string { return slices.Sorted(maps.Keys(keys)) }
 
-func assign[T any](to *T, read func(configValue) T) func(configValue) {
-	return func(v configValue) { *to = read(v) }
+func assign[T any](to *T, read func(value) T) func(value) {
+	return func(v value) { *to = read(v) }
 }
 
 // section reads an object of our own, in which an unknown key is a mistake.
-func (keys configKeys) section(v configValue) {
-	v.each(keys, func(m configValue) {
+func (keys table) section(v value) {
+	v.each(keys, func(m value) {
 		if meant := nearestKey(m.key, keys.names(), 2); meant != "" {
 			m.fail("unknown key; did you mean %q?", meant)
 		} else {
@@ -29,8 +29,8 @@ func (keys configKeys) section(v configValue) {
 // tolerant reads an object that other programs write too, and so ignores
 // unknown keys. The exception is one that looks like a guarded key, misspelt or
 // out of place: to ignore it would silently drop a restriction.
-func (v configValue) tolerant(keys configKeys, guarded []string) {
-	v.each(keys, func(m configValue) {
+func (v value) tolerant(keys table, guarded []string) {
+	v.each(keys, func(m value) {
 		switch meant := nearestKey(m.key, guarded, 1); {
 		case meant == "":
 		case keys[meant] != nil:
@@ -43,7 +43,7 @@ func (v configValue) tolerant(keys configKeys, guarded []string) {
 	})
 }
 
-func (v configValue) each(keys configKeys, unknown func(configValue)) {
+func (v value) each(keys table, unknown func(value)) {
 	seen := map[string]bool{}
 	for _, m := range v.members() {
 		switch read := keys[m.key]; {
