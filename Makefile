@@ -22,7 +22,7 @@ test-contrib:
 
 # Needs Python, and llama-server or conda. It downloads a small model.
 test-model:
-	scripts/test-model.sh
+	test/model/run.sh
 
 lint: $(BIN)/golangci-lint-$(GOLANGCI_LINT)
 	@unformatted=$$(git ls-files -z '*.go' | xargs -0 gofmt -l); [ -z "$$unformatted" ] || { echo "gofmt: $$unformatted"; exit 1; }
