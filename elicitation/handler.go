@@ -8,6 +8,7 @@ package elicitation
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	"github.com/patchbay/patchbay/mcp"
@@ -32,6 +33,13 @@ type Answer struct {
 	// []string for MultiChoice, or anything that encodes to the same JSON. A
 	// field that is absent or nil takes its default, if it has one.
 	Values map[string]any `json:"values,omitempty"`
+
+	// Reason and Arguments are for an agent's question whether to approve a call,
+	// and no server is sent them. Reason tells the model why the call is declined.
+	// Arguments, with Accept, is the JSON object to call the tool with in place
+	// of the model's.
+	Reason    string          `json:"reason,omitempty"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
 }
 
 // Handler answers servers' questions, in every protocol revision. Only the

@@ -1,0 +1,39 @@
+package tool
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/toolview"
+)
+
+// searchTools returns the tools that stand in for a large catalogue.
+func searchTools() []Tool {
+	var defined []Definition
+	for _, d := range toolview.SearchDefinitions() {
+		definition := Define(d.Name, d.Description, d.InputSchema)
+		definition.Quiet = true
+		defined = append(defined, definition)
+	}
+	return []Tool{
+		New(defined[0], func(ctx context.Context, c *Call) client.Result {
+			return Text(c.Offer.catalog.RunSearch(ctx, c.Arguments))
+		}),
+		New(defined[1], func(_ context.Context, c *Call) client.Result { return Text(c.Offer.catalog.RunDescribe(c.Arguments)) }),
+		callTool{defined[2]},
+	}
+}
+
+type callTool struct{ definition Definition }
+
+func (t callTool) Definition() Definition { return t.definition }
+
+func (callTool) Unwrap(args json.RawMessage) (string, json.RawMessage, error) {
+	return toolview.Unwrap(args)
+}
+
+// Run is reached only by a call_tool inside another.
+func (callTool) Run(context.Context, *Call) client.Result {
+	return client.Failed(client.ErrUnknownTool)
+}
