@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -35,10 +36,15 @@ type HTTPOptions struct {
 type HTTPLimits struct {
 	Requests    int           // requests under way; more get 503 with Retry-After
 	Streams     int           // long-lived streams; likewise
-	Sessions    int           // protocol sessions; likewise
+	Sessions    int           // protocol sessions; the one that has been idle longest makes room
 	ReplayBytes int           // events that a session keeps for a client that resumes
 	SessionIdle time.Duration // how long an unused session is kept
 	Transfer    time.Duration // to send a body (else 408), to take each MiB of a response, and to reconnect to a full server
+
+	// ResponseBytes bounds the large responses that clients have yet to take, in all.
+	// When it is reached, a client that has taken no MiB for a second is cut off.
+	// The default is twice [Limits.MessageBytes], and at least 128 MiB.
+	ResponseBytes int
 }
 
 // ErrUnavailable is what [Auth.Verify] returns, or wraps, when it cannot tell
@@ -82,8 +88,11 @@ func (o HTTPOptions) core() httpserver.Config {
 	return cfg
 }
 
-func (a Auth) verify(ctx context.Context, token string) (servercore.Principal, error) {
-	p, err := a.Verify(ctx, token)
+func (a Auth) verify(r *http.Request, token string) (servercore.Principal, error) {
+	if token == "" {
+		return servercore.Principal{}, errors.New("there is no token")
+	}
+	p, err := a.Verify(r.Context(), token)
 	switch {
 	case err != nil:
 		return servercore.Principal{}, err

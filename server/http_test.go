@@ -199,10 +199,9 @@ func TestHTTPLimits(t *testing.T) {
 	v.post(full+" ").refused(http.StatusRequestEntityTooLarge, "message size in bytes (100000)")
 	v.do(http.MethodPost, io.MultiReader(strings.NewReader(full+" "))).refused(http.StatusRequestEntityTooLarge, "message size") // of no stated length
 
+	old.do(http.MethodGet, nil)
 	second := visit(t, endpoint, handshake)
 	second.post(second.hello()).refused(http.StatusServiceUnavailable, "protocol sessions (1)")
-
-	old.do(http.MethodGet, nil)
 	v.post(v.request("subscriptions/listen", `"notifications":{}`, "")).refused(http.StatusServiceUnavailable, "open HTTP streams (1)")
 
 	// A full server still hears a cancellation.

@@ -12,10 +12,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"os"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/httpserver"
-	"github.com/patchbay/patchbay/internal/mcpcore/line"
 	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
 	"github.com/patchbay/patchbay/mcp"
 )
@@ -52,18 +50,7 @@ func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 
 // ServeStdio is [Server.Serve] on standard input and output. Nothing else in the
 // program may write to standard output.
-func (s *Server) ServeStdio(ctx context.Context) error {
-	in, out := os.Stdin, os.Stdout
-	if f := line.Pollable(in, false); f != nil {
-		defer f.Close()
-		in = f
-	}
-	if f := line.Pollable(out, true); f != nil {
-		defer f.Close()
-		out = f
-	}
-	return s.Serve(ctx, in, out)
-}
+func (s *Server) ServeStdio(ctx context.Context) error { return s.core.ServeStdio(ctx) }
 
 // Handler returns the server's HTTP endpoint, to be mounted at any one path. It
 // serves Streamable HTTP of both eras, and HTTP+SSE for clients of 2024-11-05.

@@ -48,11 +48,23 @@ func TestHTTPServerDefaults(t *testing.T) {
 			return crowd(t, n, http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t","_meta":`+meta+`}}`,
 				"MCP-Protocol-Version", stateless, "Mcp-Method", mcp.MethodCallTool, "Mcp-Name", "t")
 		}},
-		trial{"protocol sessions", 4096, 4096, 6000, func(t *testing.T, n int) error {
-			return crowd(t, n, http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"`+handshake+`","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`)
-		}},
 		trial{"open HTTP streams", 4096, 4096, 10_000, func(t *testing.T, n int) error { return crowd(t, n, http.MethodGet, "") }},
 	)
+}
+
+func TestProtocolSessionsKept(t *testing.T) {
+	srv := server.New(server.Options{})
+	defer srv.Close()
+	const hello = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"` + handshake + `","capabilities":{}}}`
+	for n := 1; n <= 6000; n++ {
+		w := httptest.NewRecorder()
+		if srv.Handler().ServeHTTP(w, httptest.NewRequest(http.MethodPost, "http://localhost/", strings.NewReader(hello))); w.Code != http.StatusOK {
+			t.Fatalf("session %d: %s", n, w.Body)
+		}
+		if (n == 4096 || n == 6000) && len(srv.Conns()) != 4096 {
+			t.Errorf("%d sessions are kept of %d", len(srv.Conns()), n)
+		}
+	}
 }
 
 func TestRedirectsFollowed(t *testing.T) {

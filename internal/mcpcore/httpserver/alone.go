@@ -21,9 +21,9 @@ func (x *exchange) postAlone(invalid error) {
 		x.refuse(http.StatusBadRequest, invalid)
 		return
 	}
-	slot := &x.running
+	slot := x.running
 	if string(x.msg.Method) == mcp.MethodListen {
-		if slot = &x.streaming; !x.accepts(typeEvents) {
+		if slot = x.streaming; !x.accepts(typeEvents) {
 			x.refuse(http.StatusNotAcceptable, errors.New("accept "+typeEvents))
 			return
 		}
@@ -31,7 +31,7 @@ func (x *exchange) postAlone(invalid error) {
 	if !x.admit(slot) {
 		return
 	}
-	defer slot.leave()
+	defer slot.Give(x.user(), 1)
 	if x.msg.ID == nil {
 		x.srv.Notice(x.r.Context(), nil, string(x.msg.Method), x.msg.Params)
 		x.w.WriteHeader(http.StatusAccepted)
@@ -120,7 +120,9 @@ func (d *direct) Finish(frame []byte, status servercore.Status) {
 		d.x.writeJSON(httpStatus(status), frame)
 		return
 	}
-	_ = d.event(frame) // there is nobody left to tell
+	if full, ok := errors.AsType[*mcp.LimitError](d.event(frame)); ok {
+		_ = d.event(withheld(frame, full)) // after any other error there is nobody left to tell
+	}
 	d.pinger.Stop()
 }
 

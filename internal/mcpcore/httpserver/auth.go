@@ -1,7 +1,6 @@
 package httpserver
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,12 +14,13 @@ import (
 // The outcomes of Auth.Verify that are not a plain refusal.
 var (
 	ErrUnavailable = errors.New("tokens cannot be verified for the moment")
-	ErrScope       = errors.New("the token lacks a scope that this server requires")
+	ErrScope       = errors.New("the token lacks a scope or a group that this server requires")
 )
 
 // Auth makes the endpoint an OAuth protected resource.
 type Auth struct {
-	Verify   func(ctx context.Context, token string) (servercore.Principal, error)
+	// Verify says whose a request is. Token is its bearer token, or "".
+	Verify   func(r *http.Request, token string) (servercore.Principal, error)
 	Resource string
 	Issuers  []string
 	Scopes   []string
@@ -68,19 +68,24 @@ func (x *exchange) servedMetadata() bool {
 	return true
 }
 
+// Bearer returns the bearer token of a request, or "".
+func Bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
 // authenticate sets the principal, or answers the request and reports false.
 func (x *exchange) authenticate() bool {
 	auth := x.cfg.Auth
 	if auth == nil {
 		return true
 	}
-	scheme, token, _ := strings.Cut(x.header("Authorization"), " ")
-	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
-		x.challenge(http.StatusUnauthorized, "", errors.New("a bearer token is required"))
-		return false
-	}
+	token := Bearer(x.r)
 	err := x.srv.Guard("verifying a token", func() (err error) {
-		x.msg.Principal, err = auth.Verify(x.r.Context(), token)
+		x.msg.Principal, err = auth.Verify(x.r, token)
 		return err
 	})
 	// The hook's own words may quote the token, so they go nowhere.
@@ -91,6 +96,8 @@ func (x *exchange) authenticate() bool {
 		x.refuse(http.StatusServiceUnavailable, ErrUnavailable)
 	case errors.Is(err, ErrScope):
 		x.challenge(http.StatusForbidden, "insufficient_scope", ErrScope)
+	case token == "":
+		x.challenge(http.StatusUnauthorized, "", errors.New("a bearer token is required"))
 	default:
 		x.challenge(http.StatusUnauthorized, "invalid_token", errors.New("the bearer token is not valid"))
 	}

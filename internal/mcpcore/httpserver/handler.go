@@ -3,19 +3,19 @@
 package httpserver
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
 	"os"
-	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/header"
 	"github.com/patchbay/patchbay/internal/mcpcore/revision"
 	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
+	"github.com/patchbay/patchbay/internal/quota"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -25,16 +25,22 @@ type Config struct {
 	AllowedOrigins []string
 	Auth           *Auth
 	Limits         Limits
+
+	// Route, if set, picks the server for a request, and holds it until release.
+	// The Handler's own server then only supplies the limits and the revisions,
+	// which the others must share. The text of an error goes to the client.
+	Route func(ctx context.Context, p servercore.Principal) (srv *servercore.Server, release func(), err error)
 }
 
 // Limits has the fields of server.HTTPLimits.
 type Limits struct {
-	Requests    int
-	Streams     int
-	Sessions    int
-	ReplayBytes int
-	SessionIdle time.Duration
-	Transfer    time.Duration
+	Requests      int
+	Streams       int
+	Sessions      int
+	ReplayBytes   int
+	SessionIdle   time.Duration
+	Transfer      time.Duration
+	ResponseBytes int
 }
 
 // Handler is the endpoint.
@@ -46,8 +52,9 @@ type Handler struct {
 
 	// Bodies are counted apart from the requests that run, so that an answer or a
 	// cancellation gets through to a server that is full of calls.
-	reading, running, streaming gauge
-	buffered                    atomic.Int64 // the room taken by large bodies that are being read
+	reading, running, streaming *quota.Quota
+	buffered                    *quota.Quota // the room taken by large bodies that are being read
+	backlog                     *backlog
 }
 
 // New returns the endpoint of srv.
@@ -59,32 +66,23 @@ func New(srv *servercore.Server, cfg Config) *Handler {
 	servercore.Default(&l.ReplayBytes, 1<<20)
 	servercore.Default(&l.SessionIdle, 30*time.Minute)
 	servercore.Default(&l.Transfer, 30*time.Second)
-	h := &Handler{srv: srv, cfg: cfg, err: errors.Join(srv.Err(), cfg.Auth.Validate())}
-	h.reading.limit = mcp.LimitError{Limit: "concurrent HTTP requests", Max: int64(l.Requests)}
-	h.running.limit = h.reading.limit
-	h.streaming.limit = mcp.LimitError{Limit: "open HTTP streams", Max: int64(l.Streams)}
-	return h
-}
-
-// A gauge counts what is under way, up to a limit.
-type gauge struct {
-	limit mcp.LimitError
-	count atomic.Int64
-}
-
-func (g *gauge) enter() error {
-	if g.count.Add(1) > g.limit.Max {
-		g.leave()
-		return &g.limit
+	servercore.Default(&l.ResponseBytes, srv.HeldBytes())
+	count := func(name string, limit int) *quota.Quota { return quota.New(name, limit, quota.Share(limit)) }
+	return &Handler{
+		srv: srv, cfg: cfg, err: errors.Join(srv.Err(), cfg.Auth.Validate()),
+		sessions:  sessions{open: count("protocol sessions", l.Sessions), byID: map[string]*session{}},
+		reading:   count("concurrent HTTP requests", l.Requests),
+		running:   count("concurrent HTTP requests", l.Requests),
+		streaming: count("open HTTP streams", l.Streams),
+		buffered:  quota.New("HTTP bodies being read in bytes", 2*srv.HeldBytes(), srv.HeldBytes()),
+		backlog:   newBacklog(l.ResponseBytes),
 	}
-	return nil
 }
-
-func (g *gauge) leave() { g.count.Add(-1) }
 
 // An exchange is one HTTP request and its response.
 type exchange struct {
 	*Handler
+	srv     *servercore.Server // the Handler's, or the one that Route picked
 	w       http.ResponseWriter
 	r       *http.Request
 	control http.ResponseController
@@ -92,7 +90,7 @@ type exchange struct {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := &exchange{Handler: h, w: w, r: r, control: *http.NewResponseController(w)}
+	x := &exchange{Handler: h, srv: h.srv, w: w, r: r, control: *http.NewResponseController(w)}
 	if r.ContentLength != 0 {
 		// This also bounds the server's own draining of a body that was refused.
 		_ = x.control.SetReadDeadline(time.Now().Add(h.cfg.Limits.Transfer)) // not every writer has deadlines
@@ -103,6 +101,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if !x.checkSite() || x.servedMetadata() || !x.authenticate() {
 		return
+	}
+	if h.cfg.Route != nil {
+		release, err := x.route()
+		if err != nil {
+			x.refuse(http.StatusServiceUnavailable, err)
+			return
+		}
+		defer release()
 	}
 	switch sessionID := x.header(header.SessionID); {
 	case r.Method == http.MethodPost:
@@ -124,6 +130,22 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.refuse(http.StatusMethodNotAllowed, errors.New("send POST, or GET or DELETE with a session id"))
 	}
 }
+
+// route picks the server. That may take a while, so the request counts meanwhile.
+func (x *exchange) route() (release func(), err error) {
+	if err := x.reading.Take(x.user(), 1); err != nil {
+		return nil, err
+	}
+	defer x.reading.Give(x.user(), 1)
+	x.srv, release, err = x.cfg.Route(x.r.Context(), x.msg.Principal)
+	if err == nil && x.r.ContentLength != 0 {
+		_ = x.control.SetReadDeadline(time.Now().Add(x.cfg.Limits.Transfer)) // the wait was not the client's
+	}
+	return release, err
+}
+
+// user returns whose share of the limits the request takes.
+func (x *exchange) user() string { return x.msg.Principal.User }
 
 // header returns the value of a header whose name is in canonical form.
 func (x *exchange) header(name string) string {
@@ -206,10 +228,10 @@ func (x *exchange) readBody() (body []byte, status int, err error) {
 	if declared > int64(limit) {
 		return nil, http.StatusRequestEntityTooLarge, codec.TooLarge(limit)
 	}
-	if err := x.reading.enter(); err != nil {
+	if err := x.reading.Take(x.user(), 1); err != nil {
 		return nil, http.StatusServiceUnavailable, err
 	}
-	defer x.reading.leave()
+	defer x.reading.Give(x.user(), 1)
 	most := limit + 1 // one more, to see the end or the excess
 	if declared >= 0 {
 		most = int(declared) + 1
@@ -218,11 +240,11 @@ func (x *exchange) readBody() (body []byte, status int, err error) {
 	body = make([]byte, 0, min(most, 32<<10))
 	for err == nil && len(body) < most {
 		if len(body) == cap(body) {
-			size, room := min(most, 8*len(body)), 2*int64(x.srv.HeldBytes())
-			defer x.buffered.Add(int64(len(body) - size))
-			if x.buffered.Add(int64(size-len(body))) > room {
-				return nil, http.StatusServiceUnavailable, &mcp.LimitError{Limit: "HTTP bodies being read in bytes", Max: room}
+			size := min(most, 8*len(body))
+			if err := x.buffered.Take(x.user(), size-len(body)); err != nil {
+				return nil, http.StatusServiceUnavailable, err
 			}
+			defer x.buffered.Give(x.user(), size-len(body))
 			body = append(make([]byte, 0, size), body...)
 		}
 		var n int
@@ -251,17 +273,4 @@ func (x *exchange) refuse(status int, err error) {
 		id = nil // it is one of the server's own
 	}
 	x.writeJSON(status, codec.AppendError(nil, id, failure))
-}
-
-func (x *exchange) writeJSON(status int, frame []byte) {
-	h := x.w.Header()
-	h["Content-Type"] = []string{typeJSON}
-	if len(frame) > smallBody { // net/http measures a short body itself
-		h["Content-Length"] = []string{strconv.Itoa(len(frame))}
-	}
-	if status == http.StatusServiceUnavailable {
-		h.Set("Retry-After", "1")
-	}
-	x.w.WriteHeader(status)
-	_ = x.write(frame) // there is nobody left to tell
 }

@@ -18,7 +18,7 @@ func (x *exchange) openLegacy() {
 	if !x.enterStream() {
 		return
 	}
-	defer x.streaming.leave()
+	defer x.streaming.Give(x.user(), 1)
 	s := x.openSession(true)
 	if s == nil {
 		return

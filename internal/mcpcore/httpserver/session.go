@@ -14,10 +14,13 @@ import (
 
 	"github.com/patchbay/patchbay/internal/mcpcore/header"
 	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
-	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/internal/quota"
 )
 
+// sessions is the table of a Handler's protocol sessions.
 type sessions struct {
+	open *quota.Quota
+
 	mu    sync.Mutex
 	byID  map[string]*session
 	swept time.Time
@@ -25,12 +28,14 @@ type sessions struct {
 
 // A session is a connection of the handshake era, spread over many HTTP requests.
 type session struct {
-	id     string
-	owner  string // the principal that opened it
-	legacy bool   // on HTTP+SSE, where all goes out on the main stream
-	conn   *servercore.Conn
-	limits *Limits
-	main   *stream // for what belongs to no request
+	id      string
+	owner   servercore.Principal // who opened it
+	srv     *servercore.Server
+	backlog *backlog
+	legacy  bool // on HTTP+SSE, where all goes out on the main stream
+	conn    *servercore.Conn
+	limits  *Limits
+	main    *stream // for what belongs to no request
 
 	mu      sync.Mutex
 	streams map[int]*stream
@@ -39,12 +44,16 @@ type session struct {
 	logged  int       // their size
 	users   int       // HTTP requests and calls under way
 	idle    *time.Timer
+	rested  time.Time // when the latest of those ended
 	seen    time.Time // when the latest response to its client ended
 }
 
 // openSession returns a session that is held once, or answers the request.
 func (x *exchange) openSession(legacy bool) *session {
-	s := &session{id: rand.Text(), owner: x.msg.Principal.ID, legacy: legacy, limits: &x.cfg.Limits, streams: map[int]*stream{}, users: 1}
+	s := &session{
+		id: rand.Text(), owner: x.msg.Principal, srv: x.srv, backlog: x.backlog, legacy: legacy,
+		limits: &x.cfg.Limits, streams: map[int]*stream{}, users: 1,
+	}
 	s.main = s.newStream()
 	var err error
 	if s.conn, err = x.srv.Open(x.r.Context(), news{s.main}); err != nil {
@@ -52,50 +61,82 @@ func (x *exchange) openSession(legacy bool) *session {
 		return nil
 	}
 	table := &x.sessions
-	if !table.add(s) {
+	if err := table.add(s); err != nil {
 		s.close()
-		x.refuse(http.StatusServiceUnavailable, &mcp.LimitError{Limit: "protocol sessions", Max: int64(s.limits.Sessions)})
+		x.refuse(http.StatusServiceUnavailable, err)
 		return nil
 	}
 	context.AfterFunc(s.conn.Context(), func() { table.remove(s) })
 	return s
 }
 
-func (t *sessions) add(s *session) bool {
+// add makes room, if it must, by closing the session that has been idle longest.
+// Many clients leave without ending theirs, and one that returns opens another.
+func (t *sessions) add(s *session) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.byID) >= s.limits.Sessions {
-		// One that has just been closed may not have left yet.
-		for id, other := range t.byID {
-			if other.conn.Context().Err() != nil {
-				delete(t.byID, id)
-			}
+	user := s.owner.User
+	if err := t.open.Take(user, 1); err != nil {
+		idlest := t.idlest(user, t.open.Spent(user))
+		if idlest == nil {
+			return err
+		}
+		idlest.close()
+		t.drop(idlest)
+		if err := t.open.Take(user, 1); err != nil {
+			return err
 		}
 	}
-	if len(t.byID) >= s.limits.Sessions {
-		return false
-	}
-	if t.byID == nil {
-		t.byID = map[string]*session{}
-	}
 	t.byID[s.id] = s
-	return true
+	return nil
 }
 
+// idlest returns a session that is closed already, or else the one that has been
+// idle longest, or nil. With own, it looks only at those of user.
+func (t *sessions) idlest(user string, own bool) (found *session) {
+	var since time.Time
+	for _, s := range t.byID {
+		if own && s.owner.User != user {
+			continue
+		}
+		if s.conn.Context().Err() != nil {
+			return s
+		}
+		s.mu.Lock()
+		if s.users == 0 && (found == nil || s.rested.Before(since)) {
+			found, since = s, s.rested
+		}
+		s.mu.Unlock()
+	}
+	return found
+}
+
+// drop takes s out of the table. The caller holds the lock.
+func (t *sessions) drop(s *session) {
+	if t.byID[s.id] != nil {
+		delete(t.byID, s.id)
+		t.open.Give(s.owner.User, 1)
+	}
+}
+
+// remove cleans up after a session that has closed.
 func (t *sessions) remove(s *session) {
 	t.mu.Lock()
-	delete(t.byID, s.id)
+	t.drop(s)
 	t.mu.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.idle != nil {
 		s.idle.Stop()
 	}
+	for at := s.log.Front(); at != nil; at = at.Next() {
+		at.Value.(*event).load.end()
+	}
 }
 
 // admit counts a request that is to run, or answers it and reports false.
-func (x *exchange) admit(slot *gauge) bool {
-	err := slot.enter()
+func (x *exchange) admit(slot *quota.Quota) bool {
+	err := slot.Take(x.user(), 1)
 	if err != nil {
 		x.sessions.dropDeserted()
 		x.refuse(http.StatusServiceUnavailable, err)
@@ -132,7 +173,7 @@ func (s *session) deserted() bool {
 }
 
 // findSession returns the caller's session, or answers the request. Another
-// principal's session does not exist for it.
+// principal's session does not exist for it, nor does one of another server.
 func (x *exchange) findSession(id string, legacy bool) *session {
 	if version := x.header(header.ProtocolVersion); version != "" && x.srv.Revision(version) == nil {
 		x.refuse(http.StatusBadRequest, fmt.Errorf("protocol version %.40q is not served", version))
@@ -141,7 +182,7 @@ func (x *exchange) findSession(id string, legacy bool) *session {
 	x.sessions.mu.Lock()
 	s := x.sessions.byID[id]
 	x.sessions.mu.Unlock()
-	if s == nil || s.legacy != legacy || s.owner != x.msg.Principal.ID || s.conn.Context().Err() != nil {
+	if s == nil || s.legacy != legacy || s.owner.ID != x.msg.Principal.ID || s.srv != x.srv || s.conn.Context().Err() != nil {
 		x.refuse(http.StatusNotFound, errors.New("there is no such session; it may have expired"))
 		return nil
 	}
@@ -160,6 +201,7 @@ func (s *session) hold() {
 func (s *session) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.rested = time.Now()
 	switch s.users--; {
 	case s.users > 0 || s.conn.Context().Err() != nil:
 	case s.idle == nil:

@@ -2,10 +2,12 @@ package httpserver
 
 import (
 	"bytes"
+	"container/list"
 	"context"
 	"slices"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
+	"github.com/patchbay/patchbay/internal/quota"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -17,6 +19,7 @@ type event struct {
 	seq      int
 	data     []byte
 	response bool
+	load     *load // its room in the backlog, until a reader takes it
 }
 
 // A stream is a sequence of frames that outlives the HTTP responses that carry it.
@@ -60,9 +63,9 @@ func (st *stream) watch() <-chan struct{} {
 }
 
 // add keeps data, which it owns, as the next event. The caller holds the lock.
-func (st *stream) add(data []byte, response bool) {
+func (st *stream) add(data []byte, response bool, l *load) {
 	st.seq++
-	e := &event{st, st.seq, data, response}
+	e := &event{st, st.seq, data, response, l}
 	st.events = append(st.events, e)
 	st.count(e, 1)
 	st.s.log.PushBack(e)
@@ -93,13 +96,19 @@ func (s *session) trim() {
 			if unsent {
 				st.count(e, -1)
 			}
-			s.log.Remove(at)
-			s.logged -= len(e.data) + eventCost
+			s.forget(at)
 			st.events[0], st.events = nil, st.events[1:]
 			st.retire()
 		}
 		at = next
 	}
+}
+
+// forget takes an event out of the log. The caller holds the lock.
+func (s *session) forget(at *list.Element) {
+	e := s.log.Remove(at).(*event)
+	s.logged -= len(e.data) + eventCost
+	e.load.end()
 }
 
 // retire forgets a stream that has nothing more to give.
@@ -113,6 +122,9 @@ func (st *stream) retire() {
 func (st *stream) take() []*event {
 	first, _ := slices.BinarySearchFunc(st.events, st.sent+1, func(e *event, seq int) int { return e.seq - seq })
 	events := slices.Clone(st.events[first:])
+	for _, e := range events {
+		e.load.end() // the reader finds room for what it writes
+	}
 	if len(events) > 0 {
 		st.sent, st.unsent, st.chatter = st.seq, 0, 0
 		st.signal()
@@ -158,14 +170,14 @@ func (n news) Send(frame []byte) error {
 	if n.st.reader != nil && n.st.chatter > s.limits.ReplayBytes {
 		return &mcp.LimitError{Limit: "the replay buffer in bytes", Max: int64(s.limits.ReplayBytes)}
 	}
-	n.st.add(bytes.Clone(frame), false)
+	n.st.add(bytes.Clone(frame), false, nil)
 	return nil
 }
 
 // A pending request gives its frames to the streams of its session.
 type pending struct {
 	interim, final *stream // for what precedes the response, and for that
-	slot           *gauge
+	slot           *quota.Quota
 }
 
 func (p *pending) Send(frame []byte) error {
@@ -176,22 +188,39 @@ func (p *pending) Send(frame []byte) error {
 	frame = bytes.Clone(frame)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p.interim.add(frame, false)
+	p.interim.add(frame, false, nil)
 	return nil
 }
 
 func (p *pending) Finish(frame []byte, status servercore.Status) {
-	st, frame := p.final, bytes.Clone(frame)
-	p.slot.leave()
-	defer st.s.release()
-	st.s.mu.Lock()
-	defer st.s.mu.Unlock()
-	if frame != nil {
-		st.add(frame, true)
+	st, s := p.final, p.final.s
+	l, err := s.backlog.add(s.owner.User, len(frame), s.limits.Transfer, func() { go st.desert() })
+	if err != nil {
+		frame = withheld(frame, err)
 	}
-	if st != st.s.main {
+	frame = bytes.Clone(frame)
+	p.slot.Give(s.owner.User, 1)
+	defer s.release()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if frame != nil {
+		st.add(frame, true, l)
+	}
+	if s.conn.Context().Err() != nil {
+		l.end() // the session has let go of the rest
+	}
+	if st != s.main {
 		st.ended, st.status = true, status
 		st.retire()
 		st.signal()
+	}
+}
+
+// desert drops a large response that no client has come for.
+func (st *stream) desert() {
+	if st == st.s.main {
+		st.s.close()
+	} else {
+		st.discard()
 	}
 }

@@ -84,18 +84,18 @@ func (x *exchange) deliver(s *session, body []byte, invalid error, reply *pendin
 		s.conn.Receive(&x.msg, nil)
 		return false, true
 	}
-	if !x.admit(&x.running) {
+	if !x.admit(x.running) {
 		return false, false
 	}
 	s.hold()
-	reply.slot = &x.running
+	reply.slot = x.running
 	if !batch {
 		s.conn.Receive(&x.msg, reply)
 		return true, true
 	}
 	owed, err := s.conn.ReceiveBatch(body, x.msg, reply)
 	if !owed {
-		x.running.leave()
+		x.running.Give(x.user(), 1)
 		s.release()
 	}
 	if err != nil {
@@ -134,8 +134,7 @@ func (st *stream) discard() {
 	for at := s.log.Back(); len(st.events) > 0; {
 		e, previous := at.Value.(*event), at.Prev()
 		if e.stream == st {
-			s.log.Remove(at)
-			s.logged -= len(e.data) + eventCost
+			s.forget(at)
 			st.events = st.events[:len(st.events)-1]
 		}
 		at = previous
@@ -187,7 +186,7 @@ func (x *exchange) get() {
 	if s == nil || !x.enterStream() {
 		return
 	}
-	defer x.streaming.leave()
+	defer x.streaming.Give(x.user(), 1)
 	s.hold()
 	defer s.release()
 	st, seq := s.main, -1
@@ -220,7 +219,7 @@ func (x *exchange) enterStream() bool {
 	}
 	err := servercore.ErrClosed
 	if !x.srv.IsDraining() || x.header(header.LastEventID) != "" {
-		err = x.streaming.enter()
+		err = x.streaming.Take(x.user(), 1)
 	}
 	if err != nil {
 		x.refuse(http.StatusServiceUnavailable, err)

@@ -1,12 +1,13 @@
 package servercore
 
 import (
-	"bytes"
+	"crypto/sha256"
 	"encoding/base64"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"unique"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/revision"
@@ -25,12 +26,15 @@ type catalog[T listed] struct {
 	mu      sync.RWMutex
 	entries map[string]entry[T]
 	keys    []string // sorted; nil after a change
-	pages   map[pageKey][]byte
+	pages   map[pageKey]page
 }
 
+// A page is encoded once, and shared by all servers that list the same.
+type page = unique.Handle[string]
+
 type entry[T any] struct {
-	value      T
-	definition []byte // in the revision that has the most, to tell a change
+	value  T
+	digest [sha256.Size]byte // of its definition, to tell a change
 }
 
 type pageKey struct {
@@ -47,8 +51,9 @@ func (c *catalog[T]) put(key string, value T, definition []byte) bool {
 	if c.entries == nil {
 		c.entries = map[string]entry[T]{}
 	}
-	changed := !bytes.Equal(c.entries[key].definition, definition)
-	c.entries[key] = entry[T]{value, definition}
+	digest := sha256.Sum256(definition)
+	changed := c.entries[key].digest != digest
+	c.entries[key] = entry[T]{value, digest}
 	if changed {
 		c.keys, c.pages = nil, nil
 	}
@@ -104,39 +109,40 @@ func (c *catalog[T]) list(call *Call, member string) error {
 
 // page returns the array of the entries that follow the key after, and then the
 // cursor member if there are more.
-func (c *catalog[T]) page(rev *revision.Revision, after string, limits *Limits) ([]byte, error) {
+func (c *catalog[T]) page(rev *revision.Revision, after string, limits *Limits) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pages == nil {
-		c.keys, c.pages = slices.Sorted(maps.Keys(c.entries)), map[pageKey][]byte{}
+		c.keys, c.pages = slices.Sorted(maps.Keys(c.entries)), map[pageKey]page{}
 	}
 	start, found := slices.BinarySearch(c.keys, after)
 	if found {
 		start++
 	}
 	cached, expected := c.pages[pageKey{rev, start}]
-	if cached != nil {
-		return cached, nil
+	if cached != (page{}) {
+		return cached.Value(), nil
 	}
-	page, end := []byte{'['}, start
-	for ; end < len(c.keys) && end-start < limits.PageSize && len(page) < limits.MessageBytes/4; end++ {
+	out, end := []byte{'['}, start
+	for ; end < len(c.keys) && end-start < limits.PageSize && len(out) < limits.MessageBytes/4; end++ {
 		definition, err := c.entries[c.keys[end]].value.encode(rev)
 		if err != nil {
-			return nil, err
+			return "", err
 		}
-		page = append(codec.AppendComma(page), definition...)
+		out = append(codec.AppendComma(out), definition...)
 	}
-	page = append(page, ']')
+	out = append(out, ']')
 	if end < len(c.keys) {
-		page = codec.AppendString(append(page, `,"nextCursor":`...), cursorAfter(c.keys[end-1]))
+		out = codec.AppendString(append(out, `,"nextCursor":`...), cursorAfter(c.keys[end-1]))
 	}
+	made := unique.Make(string(out))
 	// Only pages that are reached from the first are kept, so that made-up cursors
 	// cannot fill the cache.
 	if start == 0 || expected {
-		c.pages[pageKey{rev, end}] = nil
-		c.pages[pageKey{rev, start}] = page
+		c.pages[pageKey{rev, end}] = page{}
+		c.pages[pageKey{rev, start}] = made
 	}
-	return page, nil
+	return made.Value(), nil
 }
 
 func cursorAfter(key string) string {

@@ -27,6 +27,11 @@ type Config struct {
 	Limits     Limits
 	Logger     *slog.Logger
 
+	// Relay is for a server whose tools pass their calls on. Their definitions never
+	// change, and so are not copied. Their handlers get arguments of any JSON type,
+	// and where the server decides on tasks they do, with [Call.Defer].
+	Relay bool
+
 	CallTool       func(ctx context.Context, c *Call, args json.RawMessage) (*mcp.CallToolResult, error)
 	BeforeList     func(context.Context, *Call)
 	ReadResource   ReadFunc

@@ -41,8 +41,9 @@ const (
 
 // Principal is whom a request's credentials name. The zero value is nobody.
 type Principal struct {
-	ID    string
-	Value any // the public form
+	ID    string // who owns sessions, tasks and sealed state
+	User  string // if set, who gets only a share of a transport's limits
+	Value any    // the public form
 }
 
 // Conn is a stream connection or a protocol session.

@@ -16,7 +16,7 @@ import (
 // ErrInputRequired is what a handler returns to be run again with answers.
 var ErrInputRequired = errors.New("input from the client is required")
 
-// errInterim says that the call's result is made, and asks for input.
+// errInterim says that the call's result is made: it asks for input, or names a task.
 var errInterim = errors.New("the result is an interim one")
 
 // inputs is what a handler has asked for and been told, over all its runs.

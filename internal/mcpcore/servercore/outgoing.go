@@ -193,12 +193,17 @@ func (c *Call) Request(ctx context.Context, method string, params []byte) (json.
 // WantsProgress reports whether the client gave a progress token.
 func (c *Call) WantsProgress() bool { return c.token != nil }
 
+// Describe sets the status message of the call's task, if there are both.
+func (c *Call) Describe(message string) {
+	if c.task != nil && message != "" {
+		c.task.describe(message)
+	}
+}
+
 // Progress tells the client how far the call has come. A report that nobody asked
 // for, or that does not advance, is dropped.
 func (c *Call) Progress(p mcp.Progress) {
-	if c.task != nil && p.Message != "" {
-		c.task.describe(p.Message)
-	}
+	c.Describe(p.Message)
 	if c.token == nil {
 		return
 	}

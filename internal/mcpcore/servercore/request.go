@@ -18,6 +18,9 @@ func (c *Call) Name() string { return c.name }
 // Served reports whether the request's era has its method.
 func (c *Call) Served() bool { return c.handler != nil }
 
+// InTask reports whether the call runs as a task.
+func (c *Call) InTask() bool { return c.task != nil }
+
 // Tool returns the tool that the request calls, if it calls one that exists.
 func (c *Call) Tool() *Tool { return c.tool }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -67,6 +68,20 @@ func (n news) Send(frame []byte) error {
 		return &mcp.LimitError{Limit: "unread notifications in bytes", Max: mostNews}
 	}
 	return n.writer.Send(frame)
+}
+
+// ServeStdio is [Server.ServeStream] on standard input and output.
+func (s *Server) ServeStdio(ctx context.Context) error {
+	in, out := os.Stdin, os.Stdout
+	if f := line.Pollable(in, false); f != nil {
+		defer f.Close()
+		in = f
+	}
+	if f := line.Pollable(out, true); f != nil {
+		defer f.Close()
+		out = f
+	}
+	return s.ServeStream(ctx, in, out)
 }
 
 // ServeStream serves one connection until in ends, a write fails, ctx ends or the

@@ -4,6 +4,8 @@ package servercore
 // and tasks/get shows its questions and its result.
 
 import (
+	"context"
+	"encoding/json"
 	"slices"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
@@ -15,13 +17,33 @@ func (c *Call) acceptsTasks() bool {
 	return c.rev.TaskExtension && codec.IsObject(codec.Get(c.caps, "extensions", mcp.ExtensionTasks))
 }
 
+// RefusesTasks reports whether the client could have declared the extension, and has not.
+func (c *Call) RefusesTasks() bool { return c.rev.TaskExtension && !c.acceptsTasks() }
+
+// CanDefer reports whether [Call.Defer] may be used.
+func (c *Call) CanDefer() bool {
+	return c.task == nil && c.method == mcp.MethodCallTool && c.hasTasks() && c.acceptsTasks()
+}
+
+// Defer answers a tool call that is under way with a task, in which rest does what
+// remains. The handler returns the error as it is. Unless started, rest never runs.
+func (c *Call) Defer(rest func(context.Context, *Call) (*mcp.CallToolResult, error)) (started bool, err error) {
+	tool := &Tool{Def: mcp.Tool{Name: c.name}, Call: func(ctx context.Context, c *Call, _ json.RawMessage) (*mcp.CallToolResult, error) {
+		return rest(ctx, c)
+	}}
+	if err := c.startTask(tool.run); err != nil {
+		return false, c.protocolError(err)
+	}
+	return true, errInterim
+}
+
 func errNeedsTasks() error {
 	return stateless{}.missing(&adapt.Unsupported{What: "tasks", Needs: []byte(`{"extensions":{"` + mcp.ExtensionTasks + `":{}}}`)})
 }
 
 func (stateless) wantsTask(c *Call, support mcp.TaskSupport) (bool, error) {
 	switch {
-	case support == mcp.TaskForbidden || !c.hasTasks():
+	case support == mcp.TaskForbidden || c.srv.cfg.Relay || !c.hasTasks():
 		return false, nil
 	case support == mcp.TaskRequired && !c.acceptsTasks():
 		return false, errNeedsTasks()

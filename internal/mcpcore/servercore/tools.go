@@ -41,7 +41,7 @@ var toolName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 
 // AddTool adds t, or replaces the tool of its name.
 func (s *Server) AddTool(t *Tool) error {
-	definition, err := t.prepare()
+	definition, err := t.prepare(s.cfg.Relay)
 	if err != nil {
 		return fmt.Errorf("tool %q: %w", t.Def.Name, err)
 	}
@@ -60,7 +60,7 @@ func (s *Server) AddTool(t *Tool) error {
 func (s *Server) RemoveTool(name string) bool { return s.changed(toolList, s.tools.remove(name)) }
 
 // prepare checks and completes the definition, and returns its encoding.
-func (t *Tool) prepare() (definition []byte, err error) {
+func (t *Tool) prepare(relayed bool) (definition []byte, err error) {
 	def := &t.Def
 	if !toolName.MatchString(def.Name) {
 		return nil, errors.New("a name has 1 to 128 characters out of A-Z, a-z, 0-9, _, - and .") //nolint:staticcheck // the dot is one of them
@@ -77,7 +77,12 @@ func (t *Tool) prepare() (definition []byte, err error) {
 	if !adapt.IsObjectSchema(def.InputSchema) {
 		return nil, errors.New(`input schema: its type must be "object"`)
 	}
-	if definition, err = own(def); err != nil {
+	if relayed {
+		definition, err = codec.Marshal(def)
+	} else {
+		definition, err = own(def)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if def.OutputSchema != nil && !codec.IsObject(def.OutputSchema) {
@@ -108,7 +113,7 @@ func callTool(c *Call) error {
 	if t == nil {
 		return invalidParams("unknown tool %.200q", c.name)
 	}
-	if !codec.IsObject(c.Arguments()) {
+	if !codec.IsObject(c.Arguments()) && !c.srv.cfg.Relay {
 		return invalidParams("the arguments must be an object")
 	}
 	asTask, err := c.era.wantsTask(c, t.taskSupport())
