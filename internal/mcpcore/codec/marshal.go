@@ -138,7 +138,7 @@ func AppendRaw(dst, value []byte) []byte {
 // object that is being written, with a comma before them where one is needed.
 func AppendMembers(dst, object []byte) []byte {
 	object = bytes.TrimSpace(object)
-	if open(object, '{') == 0 {
+	if c := (cursor{data: object}); !c.enter('{') || !c.more() {
 		return dst
 	}
 	return AppendRaw(AppendComma(dst), object[1:len(object)-1])

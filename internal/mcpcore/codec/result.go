@@ -17,16 +17,19 @@ func DecodeCallResult(object []byte, r *mcp.CallToolResult) error {
 }
 
 func decodeCommonResult(object []byte, r *mcp.CallToolResult) bool {
-	for name, value := range Members(object) {
-		switch key := string(name); {
-		case key == "content" && value[0] == '[' && r.Content == nil:
-			r.Content = []mcp.Content{}
-			for block := range Elements(value) {
+	c := cursor{data: object}
+	for entered := c.enter('{'); entered && c.more(); {
+		name := c.name()
+		if string(name) == "content" && r.Content == nil && c.enter('[') {
+			for r.Content = []mcp.Content{}; c.more(); {
 				r.Content = append(r.Content, mcp.Content{})
-				if decodeContent(block, &r.Content[len(r.Content)-1]) != nil {
+				if decodeContent(&c, &r.Content[len(r.Content)-1]) != nil {
 					return false
 				}
 			}
+			continue
+		}
+		switch key, value := string(name), c.value(); {
 		case key == "structuredContent":
 			r.StructuredContent = bytes.Clone(value)
 		case key == "isError" && value[0] == 't' && r.Extra == nil:
@@ -44,37 +47,45 @@ func decodeCommonResult(object []byte, r *mcp.CallToolResult) bool {
 	return true
 }
 
-func decodeContent(block []byte, c *mcp.Content) error {
+func decodeContent(c *cursor, block *mcp.Content) error {
+	start := c.i
+	if c.enter('{') && decodeCommonContent(c, block) {
+		return nil
+	}
+	c.i = start
+	return block.UnmarshalJSON(c.value())
+}
+
+func decodeCommonContent(c *cursor, block *mcp.Content) bool {
 	var kind, text, data, mimeType []byte
-	for name, value := range Members(block) {
-		if !IsString(value) {
-			return c.UnmarshalJSON(block)
-		}
-		switch string(name) {
-		case "type":
+	for c.more() {
+		switch name, value := c.name(), c.value(); {
+		case !IsString(value):
+			return false
+		case string(name) == "type":
 			kind = value
-		case "text":
+		case string(name) == "text":
 			text = value
-		case "data":
+		case string(name) == "data":
 			data = value
-		case "mimeType":
+		case string(name) == "mimeType":
 			mimeType = value
 		default:
-			return c.UnmarshalJSON(block)
+			return false
 		}
 	}
 	switch string(kind) {
 	case `"text"`:
-		c.Type = mcp.ContentText
+		block.Type = mcp.ContentText
 	case `"image"`:
-		c.Type = mcp.ContentImage
+		block.Type = mcp.ContentImage
 	case `"audio"`:
-		c.Type = mcp.ContentAudio
+		block.Type = mcp.ContentAudio
 	default:
-		return c.UnmarshalJSON(block)
+		return false
 	}
-	c.Text, c.Data, c.MIMEType = Unquote(text), Unquote(data), Unquote(mimeType)
-	return nil
+	block.Text, block.Data, block.MIMEType = Unquote(text), Unquote(data), Unquote(mimeType)
+	return true
 }
 
 // DecodeMeta copies the members of a valid object.

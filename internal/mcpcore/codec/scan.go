@@ -6,6 +6,7 @@ package codec
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/patchbay/patchbay/mcp"
 )
@@ -144,18 +145,32 @@ func (s *scanner) string(i int) int {
 		default:
 			return s.fail(i)
 		}
-		switch s.at(i + 1) {
-		case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
-			i += 2
-		case 'u':
-			if hex4(s.data[i+2:]) < 0 {
-				return s.fail(i)
-			}
+		switch c := s.at(i + 1); {
+		case meaningOf[c] != 0:
+			i = skipBlocks(s.data, i+2)
+		case c == 'u' && hex4(s.data[i+2:]) >= 0:
 			i += 6
 		default:
 			return s.fail(i)
 		}
 	}
+}
+
+// skipBlocks passes over plain bytes and two-byte escapes from offset i of a
+// string. It stops at anything else, and near the end of data.
+func skipBlocks(data []byte, i int) int {
+	for len(data)-i >= len(window{}) {
+		in, end := (*window)(data[i:]), 0
+		for marks := in.specials(); marks != 0; marks = pastEscape(marks) {
+			n := bits.TrailingZeros64(marks)
+			if in[n] != '\\' || meaningOf[in[n+1]] == 0 {
+				return i + n
+			}
+			end = n + 2
+		}
+		i += max(end, blockSize)
+	}
+	return i
 }
 
 func (s *scanner) literal(i int, word string) int {

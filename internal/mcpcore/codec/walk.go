@@ -1,9 +1,6 @@
 package codec
 
-import (
-	"bytes"
-	"iter"
-)
+import "iter"
 
 // The functions in this file take JSON that is known to be valid. They allocate
 // nothing, except for a member name that has escapes. The values that they
@@ -13,10 +10,8 @@ import (
 // duplicates included. For any other value it yields nothing.
 func Members(object []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
-		for i := open(object, '{'); i > 0; {
-			var name, value []byte
-			if name, value, i = nextMember(object, i); !yield(name, value) {
-				return
+		if c := (cursor{data: object}); c.enter('{') {
+			for c.more() && yield(c.name(), c.value()) {
 			}
 		}
 	}
@@ -25,10 +20,8 @@ func Members(object []byte) iter.Seq2[[]byte, []byte] {
 // Elements yields each element of an array. For any other value it yields nothing.
 func Elements(array []byte) iter.Seq[[]byte] {
 	return func(yield func(value []byte) bool) {
-		for i := open(array, '['); i > 0; {
-			var value []byte
-			if value, i = nextValue(array, i); !yield(value) {
-				return
+		if c := (cursor{data: array}); c.enter('[') {
+			for c.more() && yield(c.value()) {
 			}
 		}
 	}
@@ -64,76 +57,4 @@ func firstByte(data []byte) byte {
 		return data[i]
 	}
 	return 0
-}
-
-// open returns the offset of the first item in a container, or 0 if there is none.
-func open(data []byte, opener byte) int {
-	i := space(data, 0)
-	if i == len(data) || data[i] != opener {
-		return 0
-	}
-	if i = space(data, i+1); data[i] == '}' || data[i] == ']' {
-		return 0
-	}
-	return i
-}
-
-func nextMember(data []byte, i int) (name, value []byte, next int) {
-	end := i + 1 + plainPrefix(data[i+1:])
-	if data[end] == '"' {
-		name, end = data[i+1:end], end+1
-	} else {
-		end = skipString(data, i)
-		name = UnquoteBytes(data[i:end])
-	}
-	value, next = nextValue(data, space(data, space(data, end)+1))
-	return name, value, next
-}
-
-// nextValue returns the value at offset i, and the offset of the item after it
-// or 0 if it was the last.
-func nextValue(data []byte, i int) (value []byte, next int) {
-	end := skipValue(data, i)
-	value = data[i:end:end]
-	if end = space(data, end); data[end] == ',' {
-		next = space(data, end+1)
-	}
-	return value, next
-}
-
-func skipValue(data []byte, i int) int {
-	switch data[i] {
-	case '"':
-		return skipString(data, i)
-	case '{', '[':
-		for depth := 0; ; i++ {
-			switch data[i] {
-			case '"':
-				i = skipString(data, i) - 1
-			case '{', '[':
-				depth++
-			case '}', ']':
-				if depth--; depth == 0 {
-					return i + 1
-				}
-			}
-		}
-	}
-	for data[i] > ' ' && data[i] != ',' && data[i] != '}' && data[i] != ']' {
-		i++
-	}
-	return i
-}
-
-func skipString(data []byte, i int) int {
-	for {
-		i += 1 + bytes.IndexByte(data[i+1:], '"')
-		slashes := 0
-		for data[i-1-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
-			return i + 1
-		}
-	}
 }
