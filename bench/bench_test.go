@@ -25,8 +25,8 @@ func TestClientAllocations(t *testing.T) {
 			}
 			return s
 		}
-		if s := measured(work{Send: 16}); s.Allocs > 20 {
-			t.Errorf("%s: a small call makes %.1f allocations, want 20 or fewer", protocol, s.Allocs)
+		if s := measured(work{Send: 16}); s.Allocs > 10.5 {
+			t.Errorf("%s: a small call makes %.1f allocations, want 10 or fewer", protocol, s.Allocs)
 		}
 		for _, size := range []int{mebibyte, 16 * mebibyte} {
 			if s := measured(work{Receive: size}); s.Bytes > 2.5*float64(size) {

@@ -32,7 +32,11 @@ func runChild(ctx context.Context, role string) error {
 	if err := json.Unmarshal([]byte(os.Getenv(jobVariable)), &j); err != nil {
 		return err
 	}
-	if j.Profile != "" && j.Pair.Client == ours {
+	var err error
+	if j.text, err = j.Work.Payload.text(max(j.Work.Send, j.Work.Receive)); err != nil {
+		return err
+	}
+	if j.Profile != "" && !j.Pair.Released && j.Pair.Client == ours {
 		file, err := os.Create(filepath.Join(j.Profile, role+".pprof"))
 		if err != nil {
 			return err
@@ -118,7 +122,7 @@ func measure(ctx context.Context, j job) (sample, error) {
 		return sample{}, err
 	}
 	defer c.Close()
-	step := j.Work.step(c)
+	step := j.Work.step(c, j.text)
 	if _, err := repeat(ctx, step, j.Work.InFlight, j.Span/4); err != nil {
 		return sample{}, err
 	}

@@ -15,7 +15,7 @@ import (
 type bare struct{}
 
 func (bare) serveStdio(_ context.Context, j job) error {
-	request, reply := make([]byte, max(j.Work.Send, 1)), []byte(prose(j.Work.Receive))
+	request, reply := make([]byte, max(j.Work.Send, 1)), []byte(j.text)
 	if j.Work.Receive == 0 {
 		reply = request
 	}
@@ -89,5 +89,7 @@ func (c *bareCaller) echo(ctx context.Context, text string) (string, error) {
 }
 
 func (c *bareCaller) fetch(_ context.Context, size int) (string, error) { return c.exchange("?", size) }
+
+func (*bareCaller) orders(context.Context) (int, error) { return 0, errors.ErrUnsupported }
 
 func (*bareCaller) list(context.Context) (int, error) { return 0, errors.ErrUnsupported }

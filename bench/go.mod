@@ -3,8 +3,8 @@ module github.com/patchbay/patchbay/bench
 go 1.26.0
 
 require (
-	github.com/mark3labs/mcp-go v1.6.0
-	github.com/modelcontextprotocol/go-sdk v1.8.0
+	github.com/mark3labs/mcp-go v1.10.0
+	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/patchbay/patchbay v0.0.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,7 +17,8 @@ import (
 type official struct{}
 
 func (official) server(j job) *mcp.Server {
-	srv, text := mcp.NewServer(&mcp.Implementation{Name: "bench", Version: "1"}, nil), prose(j.Work.Receive)
+	srv := mcp.NewServer(&mcp.Implementation{Name: "bench", Version: "1"}, nil)
+	picture, _ := base64.StdEncoding.DecodeString(j.text) // used only if it is an image
 	reply := func(text string) (*mcp.CallToolResult, any, error) {
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
 	}
@@ -26,8 +28,16 @@ func (official) server(j job) *mcp.Server {
 	mcp.AddTool(srv, &mcp.Tool{Name: "echo", InputSchema: json.RawMessage(echoSchema)}, echo)
 	mcp.AddTool(srv, &mcp.Tool{Name: "fetch", InputSchema: json.RawMessage(fetchSchema)},
 		func(_ context.Context, _ *mcp.CallToolRequest, in fetchArgs) (*mcp.CallToolResult, any, error) {
-			return reply(text[:in.Size])
+			if j.Work.Payload == image {
+				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.ImageContent{MIMEType: "image/png", Data: picture}}}, nil, nil
+			}
+			return reply(j.text[:in.Size])
 		})
+	if all := j.Work.orders(); all.Orders != nil {
+		mcp.AddTool(srv, &mcp.Tool{Name: "orders"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, orders, error) {
+			return nil, all, nil
+		})
+	}
 	for _, f := range j.Work.fillers() {
 		mcp.AddTool(srv, &mcp.Tool{Name: f.name, Description: f.description, InputSchema: f.schema}, echo)
 	}
@@ -80,8 +90,11 @@ func (c officialCaller) call(ctx context.Context, params *mcp.CallToolParams) (s
 		return "", err
 	}
 	if len(result.Content) == 1 && !result.IsError {
-		if text, ok := result.Content[0].(*mcp.TextContent); ok {
-			return text.Text, nil
+		switch block := result.Content[0].(type) {
+		case *mcp.TextContent:
+			return block.Text, nil
+		case *mcp.ImageContent:
+			return base64.StdEncoding.EncodeToString(block.Data), nil
 		}
 	}
 	return "", fmt.Errorf("got %.200v", result)
@@ -93,6 +106,14 @@ func (c officialCaller) echo(ctx context.Context, text string) (string, error) {
 
 func (c officialCaller) fetch(ctx context.Context, size int) (string, error) {
 	return c.call(ctx, &mcp.CallToolParams{Name: "fetch", Arguments: fetchArgs{size}})
+}
+
+func (c officialCaller) orders(ctx context.Context) (int, error) {
+	result, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: "orders"})
+	if err != nil {
+		return 0, err
+	}
+	return countOrders(result.StructuredContent), nil
 }
 
 func (c officialCaller) list(ctx context.Context) (int, error) {

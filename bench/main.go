@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,7 +16,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -48,6 +48,7 @@ func run(ctx context.Context) error {
 		only      = flag.String("run", "", "a regular expression that selects the work")
 		protocols = flag.String("protocols", mcp.Protocol20260728+","+mcp.Protocol20251125, "the revisions to measure")
 		profile   = flag.String("profile", "", "a folder for CPU profiles of Patchbay's two processes")
+		released  = flag.String("released", "", "a commit to measure this one against, in a table of its own")
 	)
 	flag.Parse()
 	selected, err := regexp.Compile(*only)
@@ -60,22 +61,23 @@ func run(ctx context.Context) error {
 	}
 	defer os.RemoveAll(dir)
 
+	programs := newPrograms(ctx, dir, *released)
 	for protocol := range strings.SplitSeq(*protocols, ",") {
 		fmt.Printf("\n## %s, %d rounds of %s\n", protocol, *rounds, *span)
 		base := job{Protocol: protocol, Span: *span, Profile: *profile}
-		for _, t := range tables() {
+		for _, t := range tables(*released != "") {
 			header := t.header
 			for _, row := range t.rows {
 				if !selected.MatchString(row.name) {
 					continue
 				}
-				if row.gateway && base.Gateway == "" {
-					if base.Gateway, err = buildGateway(ctx, dir); err != nil {
-						return err
-					}
+				if _, err := os.Stat(cataloguePath()); row.work.Payload == catalogue && err != nil {
+					fmt.Printf("%s| %s | left out: it needs the outside test data |\n", header, row.name)
+					header = ""
+					continue
 				}
 				base.Work = row.work
-				samples, err := interleave(ctx, base, row.pairs, *rounds)
+				samples, err := interleave(ctx, programs, base, row.pairs, *rounds)
 				if err != nil {
 					return fmt.Errorf("%s: %w", row.name, err)
 				}
@@ -87,21 +89,17 @@ func run(ctx context.Context) error {
 	return nil
 }
 
-func buildGateway(ctx context.Context, dir string) (string, error) {
-	program := filepath.Join(dir, "patchbay.exe")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", program, "./cmd/patchbay").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building the gateway: %w\n%s", err, out)
-	}
-	return program, nil
-}
-
 // interleave returns, for each pair, its sample of each round.
-func interleave(ctx context.Context, j job, pairs []pair, rounds int) ([][]sample, error) {
+func interleave(ctx context.Context, programs programs, base job, pairs []pair, rounds int) ([][]sample, error) {
 	samples := make([][]sample, len(pairs))
 	for round := range rounds {
 		for n := range pairs {
 			i := (n + round) % len(pairs)
+			j := base
 			j.Pair = pairs[i]
+			if err := programs.equip(&j); err != nil {
+				return nil, err
+			}
 			s, err := measureApart(ctx, j)
 			if err != nil {
 				return nil, fmt.Errorf("%+v: %w", j.Pair, err)
@@ -125,7 +123,7 @@ func measureApart(ctx context.Context, j job) (s sample, err error) {
 		return s, err
 	}
 	var out strings.Builder
-	cmd := exec.CommandContext(ctx, self)
+	cmd := exec.CommandContext(ctx, cmp.Or(j.Program, self))
 	cmd.Env = append(os.Environ(), roleVariable+"=client", jobVariable+"="+string(encoded))
 	cmd.Stdout, cmd.Stderr = &out, os.Stderr
 	start := (*exec.Cmd).Start

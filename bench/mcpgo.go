@@ -16,15 +16,23 @@ import (
 type markLabs struct{}
 
 func (markLabs) server(j job) *server.MCPServer {
-	srv := server.NewMCPServer("bench", "1", server.WithToolCapabilities(false), server.WithInputSchemaValidation())
-	text := prose(j.Work.Receive)
+	srv := server.NewMCPServer("bench", "1", server.WithToolCapabilities(false), server.WithInputSchemaValidation(), server.WithOutputSchemaValidation())
 	echo := func(_ context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return mcp.NewToolResultText(req.GetString("text", "")), nil
 	}
 	srv.AddTool(mcp.NewToolWithRawSchema("echo", "", json.RawMessage(echoSchema)), echo)
 	srv.AddTool(mcp.NewToolWithRawSchema("fetch", "", json.RawMessage(fetchSchema)), func(_ context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return mcp.NewToolResultText(text[:req.GetInt("size", 0)]), nil
+		text := j.text[:req.GetInt("size", 0)]
+		if j.Work.Payload == image {
+			return &mcp.CallToolResult{Content: []mcp.Content{mcp.NewImageContent(text, "image/png")}}, nil
+		}
+		return mcp.NewToolResultText(text), nil
 	})
+	if all := j.Work.orders(); all.Orders != nil {
+		srv.AddTool(mcp.NewTool("orders", mcp.WithOutputSchema[orders]()), func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return mcp.NewToolResultStructuredOnly(all), nil
+		})
+	}
 	for _, f := range j.Work.fillers() {
 		srv.AddTool(mcp.NewToolWithRawSchema(f.name, f.description, f.schema), echo)
 	}
@@ -69,6 +77,9 @@ func (c markLabsCaller) call(ctx context.Context, params mcp.CallToolParams) (st
 	if result.IsError || len(result.Content) != 1 {
 		return "", fmt.Errorf("got %.200v", result)
 	}
+	if block, ok := mcp.AsImageContent(result.Content[0]); ok {
+		return block.Data, nil
+	}
 	return mcp.GetTextFromContent(result.Content[0]), nil
 }
 
@@ -78,6 +89,14 @@ func (c markLabsCaller) echo(ctx context.Context, text string) (string, error) {
 
 func (c markLabsCaller) fetch(ctx context.Context, size int) (string, error) {
 	return c.call(ctx, mcp.CallToolParams{Name: "fetch", Arguments: fetchArgs{size}})
+}
+
+func (c markLabsCaller) orders(ctx context.Context) (int, error) {
+	result, err := c.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "orders"}})
+	if err != nil {
+		return 0, err
+	}
+	return countOrders(result.StructuredContent), nil
 }
 
 func (c markLabsCaller) list(ctx context.Context) (int, error) {

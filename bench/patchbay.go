@@ -20,12 +20,21 @@ import (
 type patchbay struct{}
 
 func (patchbay) server(j job) (*server.Server, error) {
-	srv, text := server.New(server.Options{Name: "bench", Version: "1"}), prose(j.Work.Receive)
+	srv := server.New(server.Options{Name: "bench", Version: "1"})
 	echo := func(_ context.Context, _ *server.Request, in echoArgs) (string, error) { return in.Text, nil }
 	errs := []error{
 		server.AddTool(srv, mcp.Tool{Name: "echo", InputSchema: json.RawMessage(echoSchema)}, echo),
 		server.AddTool(srv, mcp.Tool{Name: "fetch", InputSchema: json.RawMessage(fetchSchema)},
-			func(_ context.Context, _ *server.Request, in fetchArgs) (string, error) { return text[:in.Size], nil }),
+			func(_ context.Context, _ *server.Request, in fetchArgs) (mcp.Content, error) {
+				if j.Work.Payload == image {
+					return mcp.Content{Type: mcp.ContentImage, MIMEType: "image/png", Data: j.text[:in.Size]}, nil
+				}
+				return mcp.Text(j.text[:in.Size]), nil
+			}),
+	}
+	if all := j.Work.orders(); all.Orders != nil {
+		errs = append(errs, server.AddTool(srv, mcp.Tool{Name: "orders"},
+			func(context.Context, *server.Request, struct{}) (orders, error) { return all, nil }))
 	}
 	for _, f := range j.Work.fillers() {
 		errs = append(errs, server.AddTool(srv, mcp.Tool{Name: f.name, Description: f.description, InputSchema: f.schema}, echo))
@@ -95,7 +104,17 @@ func (c *sessionCaller) echo(ctx context.Context, text string) (string, error) {
 
 func (c *sessionCaller) fetch(ctx context.Context, size int) (string, error) {
 	r := c.session.Call(ctx, "s:fetch", fetchArgs{size})
+	if r.Err == nil && r.Value.Content[0].Type == mcp.ContentImage {
+		return r.Value.Content[0].Data, nil
+	}
 	return r.Text(), r.Err
+}
+
+// orders decodes the structured content, as the peers' calls do.
+func (c *sessionCaller) orders(ctx context.Context) (int, error) {
+	var all orders
+	err := c.session.Call(ctx, "s:orders", nil).Decode(&all)
+	return len(all.Orders), err
 }
 
 // list fetches and decodes the whole listing, as the peers' calls do.

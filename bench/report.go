@@ -15,10 +15,9 @@ type table struct {
 }
 
 type row struct {
-	name    string
-	work    work
-	pairs   []pair
-	gateway bool
+	name  string
+	work  work
+	pairs []pair
 }
 
 func own(names ...string) (pairs []pair) {
@@ -32,12 +31,14 @@ func header(columns ...string) string {
 	return fmt.Sprintf("\n| %s |\n|%s\n", strings.Join(columns, " | "), strings.Repeat("---|", len(columns)))
 }
 
-func tables() []table {
+func tables(withReleased bool) []table {
 	const small = 16
 	sdks, all := own(ours, mcpGo, goSDK), own(ours, mcpGo, goSDK, floor)
 	pinned, busy := work{Pinned: true, Send: small}, work{InFlight: inFlight, Send: small}
 	against := func(peer string) []pair { return append([]pair{{Client: ours, Server: peer}}, own(peer)...) }
-	return []table{{
+	large := func(p payload) work { return work{Receive: mebibyte, Payload: p} }
+	direct, relayed := own(ours)[0], pair{Client: ours, Server: ours, Relayed: true}
+	list := []table{{
 		header("work", "times the faster peer", "Patchbay /s", "mcp-go /s", "go-sdk /s", "floor /s", "p50", "p99", "client allocations (peers)", "client bytes"),
 		[]row{
 			{name: "stdio echo, one at a time, one core", work: pinned, pairs: all},
@@ -45,8 +46,14 @@ func tables() []table {
 			{name: "stdio echo, 64 in flight", work: busy, pairs: sdks},
 			{name: "HTTP echo, one at a time", work: work{HTTP: true, Send: small}, pairs: all},
 			{name: "HTTP echo, 64 in flight", work: work{HTTP: true, InFlight: inFlight, Send: small}, pairs: all},
-			{name: "1 MiB text result", work: work{Receive: mebibyte}, pairs: all},
-			{name: "16 MiB text result", work: work{Receive: 16 * mebibyte}, pairs: all},
+			{name: "1 MiB of prose", work: large(prose), pairs: all},
+			{name: "1 MiB of JSON as text: tool definitions", work: large(catalogue), pairs: all},
+			{name: "1 MiB of JSON as text: short records", work: large(records), pairs: all},
+			{name: "1 MiB of log lines", work: large(logLines), pairs: all},
+			{name: "1 MiB of text outside ASCII", work: large(foreign), pairs: all},
+			{name: "1 MiB base64 image", work: large(image), pairs: all},
+			{name: "1 MiB of structured content", work: large(structured), pairs: sdks},
+			{name: "16 MiB of prose", work: work{Receive: 16 * mebibyte}, pairs: all},
 			{name: "1 MiB sent and echoed", work: work{Send: mebibyte}, pairs: all},
 			{name: "listing 1,000 tools", work: work{List: 1000}, pairs: sdks},
 		},
@@ -67,7 +74,7 @@ func tables() []table {
 		},
 	}, {
 		header("gateway", "p50 direct", "p50 added", "p99 added"),
-		[]row{{name: "gateway on stdio, one at a time", work: work{Send: small}, pairs: append(own(ours), pair{ours, ours, true}), gateway: true}},
+		[]row{{name: "gateway on stdio, one at a time", work: work{Send: small}, pairs: []pair{direct, relayed}}},
 		func(s [][]sample) []string {
 			return []string{
 				duration(median(s, func(i int) float64 { return float64(s[0][i].P50) })),
@@ -76,6 +83,45 @@ func tables() []table {
 			}
 		},
 	}}
+	if !withReleased {
+		return list
+	}
+	both := []pair{direct, {Client: ours, Server: ours, Released: true}}
+	return append(list, table{
+		header("against the released commit", "times its rate", "client allocations (its)"),
+		[]row{
+			{name: "released: stdio echo, one at a time, one core", work: pinned, pairs: both},
+			{name: "released: stdio echo, one at a time, two cores", work: work{Send: small}, pairs: both},
+			{name: "released: stdio echo, 64 in flight", work: busy, pairs: both},
+			{name: "released: HTTP echo, one at a time", work: work{HTTP: true, Send: small}, pairs: both},
+			{name: "released: HTTP echo, 64 in flight", work: work{HTTP: true, InFlight: inFlight, Send: small}, pairs: both},
+			{name: "released: 1 MiB of prose", work: large(prose), pairs: both},
+			{name: "released: 16 MiB of prose", work: work{Receive: 16 * mebibyte}, pairs: both},
+			{name: "released: 1 MiB sent and echoed", work: work{Send: mebibyte}, pairs: both},
+			{name: "released: listing 1,000 tools", work: work{List: 1000}, pairs: both},
+		},
+		func(s [][]sample) []string {
+			allocs := func(who int) float64 { return median(s, func(i int) float64 { return s[who][i].Allocs }) }
+			return []string{
+				fmt.Sprintf("%.2f", median(s, func(i int) float64 { return s[0][i].Rate / s[1][i].Rate })),
+				fmt.Sprintf("%.0f (%.0f)", allocs(0), allocs(1)),
+			}
+		},
+	}, table{
+		header("gateway against the released commit's", "p50 added", "p50 that it adds", "ratio"),
+		[]row{{
+			name: "released: gateway on stdio", work: work{Send: small},
+			pairs: []pair{direct, relayed, {Client: ours, Server: ours, Relayed: true, Released: true}},
+		}},
+		func(s [][]sample) []string {
+			added := func(who, i int) float64 { return float64(s[who][i].P50 - s[0][i].P50) }
+			return []string{
+				duration(median(s, func(i int) float64 { return added(1, i) })),
+				duration(median(s, func(i int) float64 { return added(2, i) })),
+				fmt.Sprintf("%.2f", median(s, func(i int) float64 { return added(1, i) / added(2, i) })),
+			}
+		},
+	})
 }
 
 func headToHead(s [][]sample) []string {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -20,15 +19,17 @@ type work struct {
 	HTTP     bool
 	Pinned   bool // both processes share one core
 	InFlight int
-	Send     int // the length of the text to echo
-	Receive  int // if set, the length of a text to ask for instead
-	List     int // if set, the number of tools to list instead
+	Send     int     // the length of the text to echo
+	Receive  int     // if set, the length of a text to ask for instead
+	Payload  payload // what that text is
+	List     int     // if set, the number of tools to list instead
 }
 
 // pair names the implementation at each end, and says if the gateway is between.
 type pair struct {
 	Client, Server string
 	Relayed        bool
+	Released       bool // the gateway, or else both ends, are those of the released commit
 }
 
 // job is all that a child process needs to know.
@@ -38,7 +39,10 @@ type job struct {
 	Protocol string
 	Span     time.Duration
 	Gateway  string // the patchbay program
+	Program  string // the benchmark program, if not this one
 	Profile  string
+
+	text string // what is sent or received; each child process makes it
 }
 
 // The contenders.
@@ -65,6 +69,7 @@ func contenderNamed(name string) contender {
 type caller interface {
 	echo(ctx context.Context, text string) (string, error)
 	fetch(ctx context.Context, size int) (string, error)
+	orders(ctx context.Context) (n int, err error)
 	list(ctx context.Context) (tools int, err error)
 	Close() error
 }
@@ -83,14 +88,6 @@ const (
 	echoSchema  = `{"type":"object","properties":{"text":{"type":"string"}},"required":["text"],"additionalProperties":false}`
 	fetchSchema = `{"type":"object","properties":{"size":{"type":"integer"}},"required":["size"],"additionalProperties":false}`
 )
-
-// prose returns size bytes of text with the line breaks and quotes that JSON
-// must escape, about as often as documents have them.
-func prose(size int) string {
-	const paragraph = "The ferry left the harbour at dawn, and the gulls followed it out past the lighthouse.\n" +
-		"\"We shall be there by noon,\" said the pilot, who had said the same on every other day.\n"
-	return strings.Repeat(paragraph, size/len(paragraph)+1)[:size]
-}
 
 // filler is a tool that exists only to be listed.
 type filler struct {
@@ -112,18 +109,31 @@ func (w work) fillers() []filler {
 	return tools
 }
 
+// orders returns what the tool of that name gives. Only servers with any have it.
+func (w work) orders() orders {
+	if w.Payload != structured {
+		return orders{}
+	}
+	return newOrders(w.Receive)
+}
+
 // step returns a function that does the work once and checks the result.
-func (w work) step(c caller) func(context.Context) error {
-	want := prose(max(w.Send, w.Receive))
+func (w work) step(c caller, want string) func(context.Context) error {
+	counted := func(ctx context.Context, count func(context.Context) (int, error), want int) error {
+		n, err := count(ctx)
+		if err == nil && n != want {
+			err = fmt.Errorf("got %d items, want %d", n, want)
+		}
+		return err
+	}
+	wantOrders := len(w.orders().Orders)
 	return func(ctx context.Context) (err error) {
 		var got string
 		switch {
 		case w.List > 0:
-			n, err := c.list(ctx)
-			if err == nil && n != w.List {
-				err = fmt.Errorf("listed %d tools, want %d", n, w.List)
-			}
-			return err
+			return counted(ctx, c.list, w.List)
+		case w.Payload == structured:
+			return counted(ctx, c.orders, wantOrders)
 		case w.Receive > 0:
 			got, err = c.fetch(ctx, w.Receive)
 		default:
