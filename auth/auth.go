@@ -82,7 +82,19 @@ type Options struct {
 	ClientCredentials bool
 	// Issuer is the only authorization server to deal with. Without it, ClientID
 	// is bound to the first one that accepts it for this Resource.
+	//
+	// Some services list one address and call themselves by another in the
+	// metadata there. That is refused, unless Issuer is the name in the metadata.
 	Issuer string
+	// AssumePKCE logs in with S256 at an authorization server whose metadata does
+	// not mention PKCE. By default that is refused, since it might ignore the proof.
+	AssumePKCE bool
+	// ResourceIndicator is sent as the "resource" parameter of RFC 8707. The default
+	// is the identifier in the server's metadata.
+	ResourceIndicator string
+	// OmitResource sends no such parameter, for an authorization server that refuses
+	// it. Tokens are then not bound to this server, unless their scopes do that.
+	OmitResource bool
 
 	// AllowHTTP permits OAuth without TLS beyond loopback, for private networks.
 	AllowHTTP bool
@@ -156,6 +168,10 @@ func (o *Options) validate() error {
 		return errors.New("PrivateKey needs ClientID or ClientMetadataURL")
 	case o.ClientCredentials && (o.ClientID == "" || o.ClientSecret == "" && o.PrivateKey == nil):
 		return errors.New("ClientCredentials needs ClientID, and ClientSecret or PrivateKey")
+	case o.OmitResource && o.ResourceIndicator != "":
+		return errors.New("OmitResource and ResourceIndicator exclude each other")
+	case strings.ContainsAny(o.ResourceIndicator, "# \t\r\n"):
+		return errors.New("ResourceIndicator must be a URI with no fragment")
 	case o.Timeout < 0 || o.LoginTimeout < 0:
 		return errors.New("a timeout is negative")
 	}

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -78,9 +79,13 @@ func (c *Client) discover(ctx context.Context, ch *challenge, prev *grant) (*dis
 		}
 		errs = append(errs, err)
 	}
+	if c.opts.Issuer != "" && !sameIssuer(issuers[0], c.opts.Issuer) {
+		return nil, fmt.Errorf("the server uses the authorization server %q, not the configured issuer %q: %w", shorten(issuers[0]), c.opts.Issuer, errors.Join(errs...))
+	}
 	return nil, errors.Join(errs...)
 }
 
+// chooseIssuers returns the addresses at which to look for metadata.
 func (c *Client) chooseIssuers(listed []string, prev *grant) ([]string, error) {
 	has := func(issuer string) bool {
 		return slices.ContainsFunc(listed, func(s string) bool { return sameIssuer(s, issuer) })
@@ -88,11 +93,9 @@ func (c *Client) chooseIssuers(listed []string, prev *grant) ([]string, error) {
 	switch {
 	case len(listed) == 0:
 		return nil, errors.New("the protected resource metadata names no authorization server")
-	case c.opts.Issuer != "" && !has(c.opts.Issuer):
-		return nil, fmt.Errorf("the server uses the authorization server %q, not the configured issuer %q", shorten(listed[0]), c.opts.Issuer)
-	case c.opts.Issuer != "":
+	case c.opts.Issuer != "" && has(c.opts.Issuer):
 		return []string{c.opts.Issuer}, nil
-	case prev != nil && has(prev.Server.Issuer):
+	case c.opts.Issuer == "" && prev != nil && has(prev.Server.Issuer):
 		return []string{prev.Server.Issuer}, nil
 	}
 	return listed[:min(len(listed), maxIssuersTried)], nil
@@ -136,8 +139,18 @@ func (c *Client) fetchServer(ctx context.Context, issuer string, header http.Hea
 	if server, err = firstDocument[serverMetadata](ctx, c, serverMetadataURLs(u), header); err != nil {
 		return server, err
 	}
-	if !sameIssuer(server.Issuer, issuer) {
-		return server, fmt.Errorf("its metadata is for the issuer %q", shorten(server.Issuer))
+	if !sameIssuer(server.Issuer, cmp.Or(c.opts.Issuer, issuer)) {
+		if sameIssuer(server.Issuer, issuer) {
+			return server, errors.New("its metadata says so too")
+		}
+		return server, fmt.Errorf("its metadata is for the issuer %q: if you trust that one, %s", shorten(server.Issuer), setting("issuer", "to it", "Issuer"))
+	}
+	// Anyone can claim the configured name. So that no secret or code goes to an
+	// endpoint that a stranger chose, an issuer at another origin is asked itself.
+	if named, err := parseURL(server.Issuer); err != nil || origin(named) != origin(u) {
+		if own, err := c.fetchServer(ctx, c.opts.Issuer, header); !errors.Is(err, errNoDocument) {
+			return own, err
+		}
 	}
 	if server.TokenURL == "" {
 		return server, errors.New("its metadata has no token endpoint")

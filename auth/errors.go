@@ -53,3 +53,20 @@ func shorten(s string) string {
 	}
 	return s
 }
+
+// setting says how to make an exception, in a config file and in Go.
+func setting(key, to, field string) string {
+	return fmt.Sprintf(`set %q %s in the server's "auth" (in Go, %s)`, key, to, field)
+}
+
+// explain adds the remedy to a refusal that may be about the resource parameter.
+// Not every server uses the code for that.
+func (c *Client) explain(e *Error) error {
+	if e.Code == "access_denied" || e.Code != "invalid_target" && !strings.Contains(strings.ToLower(e.Description), "resource") {
+		return e
+	}
+	if c.opts.OmitResource {
+		return fmt.Errorf("%w; no resource parameter was sent: if it needs one, %s", e, setting("resource", "to a URI", "ResourceIndicator"))
+	}
+	return fmt.Errorf("%w; if it refuses the resource parameter, %s", e, setting("resource", "to false or to the URI that it knows", "OmitResource or ResourceIndicator"))
+}

@@ -73,8 +73,12 @@ func (c *Client) prepare(ctx context.Context, ch *challenge) (*Login, error) {
 	if found.server.AuthorizeURL == "" {
 		return nil, fmt.Errorf("the authorization server %q has no authorization endpoint", shorten(found.server.Issuer))
 	}
-	if !slices.Contains(found.server.ChallengeMethods, "S256") {
-		return nil, fmt.Errorf("the authorization server %q does not declare support for PKCE with S256", shorten(found.server.Issuer))
+	if methods := found.server.ChallengeMethods; !slices.Contains(methods, "S256") && (len(methods) > 0 || !c.opts.AssumePKCE) {
+		err := fmt.Errorf("the authorization server %q does not declare support for PKCE with S256", shorten(found.server.Issuer))
+		if len(methods) == 0 {
+			err = fmt.Errorf("%w: if you know that it has it, %s", err, setting("assumePkce", "to true", "AssumePKCE"))
+		}
+		return nil, err
 	}
 	scopes := c.scopesFor(found, ch, prev)
 	// On its own, offline_access would displace the server's default scopes.
@@ -148,7 +152,10 @@ func (l *Login) URL(ctx context.Context, redirectURL string) (string, error) {
 	if _, err := swap(ctx, c.opts.Store, c.key(kindPending, l.state), "", &p, c.opts.LoginTimeout); err != nil {
 		return "", fmt.Errorf("storing the login: %w", err)
 	}
-	params := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(p.Verifier), oauth2.SetAuthURLParam("resource", p.Grant.Resource)}
+	params := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(p.Verifier)}
+	if resource := c.indicator(&p.Grant); resource != "" {
+		params = append(params, oauth2.SetAuthURLParam("resource", resource))
+	}
 	// OpenID Connect ignores offline_access without this. A configured client
 	// has its consent arranged, and some tenants forbid asking again.
 	if c.opts.ClientID == "" && slices.Contains(p.Grant.Scopes, offlineScope) {
@@ -187,7 +194,7 @@ func (c *Client) finish(ctx context.Context, query url.Values) (*grant, error) {
 		return nil, fmt.Errorf("the response names the issuer %q, but the login went to %q", shorten(query.Get("iss")), shorten(server.Issuer))
 	}
 	if query.Has("error") {
-		return nil, newError(0, query.Get("error"), query.Get("error_description"))
+		return nil, c.explain(newError(0, query.Get("error"), query.Get("error_description")))
 	}
 	if query.Get("code") == "" {
 		return nil, errors.New("the response has no authorization code")

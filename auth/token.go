@@ -24,7 +24,9 @@ const renewAhead = 30 * time.Second
 func (c *Client) requestToken(ctx context.Context, g grant, form url.Values) (grant, error) {
 	ctx, cancel := within(ctx, c.opts.Timeout, "Timeout")
 	defer cancel()
-	form.Set("resource", g.Resource)
+	if resource := c.indicator(&g); resource != "" {
+		form.Set("resource", resource)
+	}
 	basic, err := c.authenticate(&g, form)
 	if err != nil {
 		return g, err
@@ -41,8 +43,8 @@ func (c *Client) requestToken(ctx context.Context, g grant, form url.Values) (gr
 	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, &client))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Not wrapped: it holds the whole reply.
-		err = newError(refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription, basic, form.Get("client_secret"),
-			form.Get("client_assertion"), form.Get("refresh_token"), form.Get("code"), form.Get("code_verifier"))
+		err = c.explain(newError(refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription, basic, form.Get("client_secret"),
+			form.Get("client_assertion"), form.Get("refresh_token"), form.Get("code"), form.Get("code_verifier")))
 		if refusal.ErrorCode == "invalid_client" || refusal.Response.StatusCode == http.StatusUnauthorized {
 			c.forgetRegistration(ctx, &g)
 		}
@@ -60,6 +62,14 @@ func (c *Client) requestToken(ctx context.Context, g grant, form url.Values) (gr
 		g.RenewAt = token.Expiry.Add(-min(renewAhead, life/4))
 	}
 	return g, nil
+}
+
+// indicator returns the resource parameter for g, or "" if there is to be none.
+func (c *Client) indicator(g *grant) string {
+	if c.opts.OmitResource {
+		return ""
+	}
+	return cmp.Or(c.opts.ResourceIndicator, g.Resource)
 }
 
 // authenticate adds the client's proof to form, or returns the secret if that

@@ -38,19 +38,21 @@ type world struct {
 	store            store.Store
 	resource, issuer string
 
-	mu        sync.Mutex
-	routes    map[string]http.HandlerFunc // by URL without query; they run under mu
-	prm, meta object
-	need      string // the scope that the MCP server demands
-	lifetime  int
-	requests  []string
-	counts    map[string]int        // by grant type, "authorize" or "register"
-	last      map[string]url.Values // likewise
-	client    object                // the last registration
-	codes     map[string]url.Values
-	access    map[string]string // token to scope
-	refresh   map[string]string
-	serial    int
+	mu            sync.Mutex
+	routes        map[string]http.HandlerFunc // by URL without query; they run under mu
+	prm, meta     object
+	need          string // the scope that the MCP server demands
+	lifetime      int
+	refusesOthers bool // it takes only the resource parameter below, where "" is none
+	onlyResource  string
+	requests      []string
+	counts        map[string]int        // by grant type, "authorize" or "register"
+	last          map[string]url.Values // likewise
+	client        object                // the last registration
+	codes         map[string]url.Values
+	access        map[string]string // token to scope
+	refresh       map[string]string
+	serial        int
 }
 
 func newWorld(t *testing.T, origin, issuer string) *world {
@@ -142,6 +144,14 @@ func (w *world) serveMCP(rw http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// indicator is the resource parameter that the authorization server expects.
+func (w *world) indicator() any {
+	if w.refusesOthers {
+		return w.onlyResource
+	}
+	return w.prm["resource"]
+}
+
 func (w *world) next(kind string) string {
 	w.serial++
 	return fmt.Sprintf("%s-%d", kind, w.serial)
@@ -164,7 +174,12 @@ func (w *world) authorize(rw http.ResponseWriter, r *http.Request) {
 	q, code := r.URL.Query(), w.next("code-SECRET")
 	w.counts["authorize"]++
 	w.last["authorize"], w.codes[code] = q, q
-	if q.Get("resource") != w.prm["resource"] || q.Get("code_challenge_method") != "S256" || q.Get("response_type") != "code" {
+	if q.Get("resource") != w.indicator() && w.refusesOthers {
+		back := url.Values{"error": {"invalid_target"}, "state": q["state"]}
+		http.Redirect(rw, r, q.Get("redirect_uri")+"?"+back.Encode(), http.StatusFound)
+		return
+	}
+	if q.Get("resource") != w.indicator() || q.Get("code_challenge_method") != "S256" || q.Get("response_type") != "code" {
 		w.t.Errorf("a bad authorization request: %v", q)
 	}
 	back := url.Values{"code": {code}, "state": q["state"], "iss": {fmt.Sprint(w.meta["issuer"])}}
@@ -189,7 +204,7 @@ func (w *world) token(rw http.ResponseWriter, r *http.Request) {
 		scope, ok = w.refresh[form.Get("refresh_token")]
 		delete(w.refresh, form.Get("refresh_token"))
 	}
-	if !ok || form.Get("resource") != w.prm["resource"] {
+	if !ok || form.Get("resource") != w.indicator() || form.Has("resource") != (w.indicator() != "") {
 		reply(rw, http.StatusBadRequest, object{"error": "invalid_grant", "error_description": "no: " + form.Get("refresh_token")})
 		return
 	}

@@ -30,8 +30,9 @@ type ConfigInput struct {
 }
 
 // LoadConfig reads the servers and settings of a config file, for [New] or
-// [Host.Apply]. It takes the files of Claude Desktop, Claude Code, Cursor and
-// VS Code as they are; docs/config.md lists every key. opts may be nil.
+// [Host.Apply]. It takes the files of Claude Desktop, Claude Code, Cursor, VS Code,
+// Zed, Gemini CLI, Codex and opencode as they are, and keeps their restrictions;
+// docs/config.md lists every key. opts may be nil.
 //
 // The error holds a [*ConfigError] for each mistake in the file. What keeps just
 // one server from running here, such as an unset variable, is no error: it goes

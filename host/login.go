@@ -29,6 +29,9 @@ type Auth struct {
 	PrivateKeyFile    string // PEM
 	KeyID             string
 	AllowHTTP         bool
+	AssumePKCE        bool
+	ResourceIndicator string
+	OmitResource      bool
 }
 
 func (h *Host) newAuth(s Server, user string, browser auth.Browser) (*auth.Client, error) {
@@ -39,6 +42,7 @@ func (h *Host) newAuth(s Server, user string, browser auth.Browser) (*auth.Clien
 		ClientID: a.ClientID, ClientSecret: a.ClientSecret, ClientMetadataURL: a.ClientMetadataURL,
 		ClientName: cmp.Or(a.ClientName, h.opts.Info.Name), ClientCredentials: a.ClientCredentials,
 		KeyID: a.KeyID, AllowHTTP: a.AllowHTTP, LoginTimeout: s.Limits.Person, Logger: h.opts.Logger,
+		AssumePKCE: a.AssumePKCE, ResourceIndicator: a.ResourceIndicator, OmitResource: a.OmitResource,
 	}
 	if a.PrivateKeyFile != "" {
 		pem, err := os.ReadFile(a.PrivateKeyFile)

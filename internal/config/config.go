@@ -2,9 +2,10 @@
 // in the files of other hosts. It stands behind host.LoadConfig, whose types
 // document what each setting means. docs/config.md lists the keys.
 //
-// A file is decoded to a tree of values that know their place (text.go,
+// A file is decoded to a tree of values that know their place (format.go,
 // value.go). Tables of keys read that tree (keys.go), so a new setting is a
-// field here and a line in a table.
+// field here and a line in a table. What is particular to other hosts is in
+// dialect.go, foreign.go and restrict.go.
 package config
 
 import (
@@ -60,7 +61,9 @@ type Auth struct {
 	Issuer, ClientID, ClientSecret, ClientMetadataURL, ClientName string
 	ClientCredentials                                             bool
 	PrivateKeyFile, KeyID                                         string
-	AllowHTTP                                                     bool
+	AllowHTTP, AssumePKCE                                         bool
+	ResourceIndicator                                             string
+	OmitResource                                                  bool
 }
 
 // Load reads a file. The error joins an [*Error] for each mistake in it. What

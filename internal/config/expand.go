@@ -15,18 +15,18 @@ func (v value) expand(s string) string {
 	for {
 		before, rest, found := strings.Cut(s, "${")
 		if !found {
-			return out.String() + s
+			return out.String() + v.expandDialect(s)
 		}
 		if escaped, ok := strings.CutSuffix(before, "$"); ok {
-			out.WriteString(escaped + "${")
+			out.WriteString(v.expandDialect(escaped) + "${")
 			s = rest
 			continue
 		}
 		end := closingBrace(rest)
 		if end < 0 {
-			return out.String() + s
+			return out.String() + v.expandDialect(s)
 		}
-		out.WriteString(before + v.variable(rest[:end]))
+		out.WriteString(v.expandDialect(before) + v.variable(rest[:end]))
 		s = rest[end+1:]
 	}
 }
@@ -55,10 +55,18 @@ func (v value) variable(ref string) string {
 	var value string
 	var err error
 	switch source, id, prefixed := strings.Cut(name, ":"); {
-	case source == "workspaceFolder", name == "workspaceRoot", name == "cwd":
+	case source == "workspaceFolder", name == "workspaceRoot", name == "cwd", name == "workspacePath":
 		value = f.Workspace
 	case name == "workspaceFolderBasename":
 		value = filepath.Base(f.Workspace)
+	case name == "CLAUDE_PLUGIN_ROOT":
+		value = f.pluginRoot()
+	case name == "CLAUDE_PROJECT_DIR":
+		if value, _ = f.LookupEnv(name); value == "" {
+			value = f.Workspace
+		}
+	case name == "extensionPath":
+		value = f.dir
 	case name == "userHome":
 		value, err = os.UserHomeDir()
 	case name == "pathSeparator", name == "/":
@@ -138,8 +146,9 @@ func (v value) expandHome(path string) string {
 	return v.variable("userHome") + path[1:]
 }
 
-func (v value) pathFrom(base string) string {
-	path := v.expandHome(v.name())
+// resolve makes a path absolute that v gave.
+func (v value) resolve(path, base string) string {
+	path = v.expandHome(path)
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}
@@ -147,7 +156,7 @@ func (v value) pathFrom(base string) string {
 }
 
 // ownPath reads a path in one of our own keys, which starts at the file.
-func (v value) ownPath() string { return v.pathFrom(v.file.dir) }
+func (v value) ownPath() string { return v.resolve(v.name(), v.file.dir) }
 
 // workspacePath reads a path in a key that editors define, which starts at the workspace.
-func (v value) workspacePath() string { return v.pathFrom(v.file.Workspace) }
+func (v value) workspacePath() string { return v.resolve(v.name(), v.file.Workspace) }

@@ -15,6 +15,18 @@ func assign[T any](to *T, read func(value) T) func(value) {
 	return func(v value) { *to = read(v) }
 }
 
+// inAnySpelling adds the keys of v that differ from known ones only in case and
+// separators, such as client_id.
+func (keys table) inAnySpelling(v value) table {
+	names := keys.names()
+	for _, m := range v.anyMembers() {
+		if meant := nearestKey(m.key, names, 0); meant != "" {
+			keys[m.key] = keys[meant]
+		}
+	}
+	return keys
+}
+
 // section reads an object of our own, in which an unknown key is a mistake.
 func (keys table) section(v value) {
 	v.each(keys, func(m value) {

@@ -16,6 +16,7 @@ const maxMistakes = 20
 type reader struct {
 	Options
 	text      *source
+	dialect   dialect
 	dir       string // of the file
 	serverDir string // where servers run unless they say otherwise
 	inputs    map[string]Input
@@ -51,11 +52,12 @@ func (f *reader) locate() error {
 	f.dir = filepath.Dir(path)
 	owner := f.dir
 	inEditorFolder := slices.Contains([]string{".vscode", ".cursor", ".zed", ".devcontainer"}, filepath.Base(f.dir))
-	if inEditorFolder {
+	if inEditorFolder || slices.Contains([]string{".gemini", ".qwen", ".codex", ".opencode"}, filepath.Base(f.dir)) {
 		owner = filepath.Dir(f.dir)
 	}
 	home, _ := os.UserHomeDir()
-	global := owner == home || filepath.Base(path) == ".claude.json" || filepath.Base(f.dir) == "User"
+	global := owner == home || filepath.Base(path) == ".claude.json" || filepath.Base(f.dir) == "User" ||
+		f.dir == filepath.Join(home, ".config", "opencode")
 	if f.Workspace == "" && !global {
 		f.Workspace = owner
 	}
@@ -66,52 +68,53 @@ func (f *reader) locate() error {
 }
 
 func (f *reader) read(root value) File {
-	var opts File
-	var sections []value
-	var project *value
-	hasProjects := false
-	section := func(v value) { sections = append(sections, v) }
+	var file File
+	var entries []value
+	var project value
+	found := false // a place for servers, if only an empty one
+	section := func(v value) { entries, found = append(entries, sectionEntries(v)...), true }
 
-	keys := hostKeys(&opts)
+	f.dialect = f.detectDialect(root)
+	keys := hostKeys(&file)
 	guarded := append(restrictingKeys(), "policy", "limits", "supervision", "audit", "egressGuard")
-	for _, name := range []string{"mcpServers", "servers", "mcp.servers", "context_servers"} {
+	for _, name := range []string{"mcpServers", "servers", "mcp.servers", "context_servers", "mcp_servers", "amp.mcpServers"} {
 		keys[name] = section
 	}
 	keys["inputs"], keys["mcp.inputs"] = f.readInputs, f.readInputs
-	keys["projects"] = func(v value) { project, hasProjects = f.findProject(v), true }
+	keys["projects"] = func(v value) { project, found = f.findProject(v), true }
 	nested := func(v value) {
 		if v.kind() == '{' {
 			v.tolerant(keys, guarded)
 		}
 	}
 	// VS Code's settings, workspace and dev container files.
-	keys["mcp"], keys["settings"], keys["customizations"], keys["vscode"] = nested, nested, nested, nested
-	if root.kind() == '{' && isServerMap(root, keys) {
-		section(root)
-	} else if root.tolerant(keys, guarded); len(sections) == 0 && !hasProjects && len(f.mistakes) == 0 {
-		root.fail(`there is no "mcpServers" or "servers" section`)
-	}
-
-	entries := serverEntries(sections)
-	var switchedOff []string
-	if project != nil {
-		var local []value
-		project.tolerant(table{
-			"mcpServers":         func(v value) { local = serverEntries([]value{v}) },
-			"disabledMcpServers": assign(&switchedOff, value.literals),
-		}, nil)
-		entries = append(slices.DeleteFunc(entries, func(e value) bool {
-			return slices.ContainsFunc(local, func(l value) bool { return l.key == e.key })
-		}), local...)
-	}
-	for _, e := range entries {
-		if slices.Contains(switchedOff, e.key) {
-			opts.Servers = append(opts.Servers, disabled(e.key))
-		} else {
-			opts.Servers = append(opts.Servers, readServer(e))
+	keys["settings"], keys["customizations"], keys["vscode"] = nested, nested, nested
+	keys["mcp"] = func(v value) {
+		direct := directEntries(v)
+		entries, found = append(entries, direct...), found || f.dialect == opencode
+		if len(direct) == 0 {
+			nested(v)
+		} else if servers := v.member("servers"); servers.kind() != 'n' && !slices.Contains(direct, servers) {
+			section(servers)
 		}
 	}
-	return opts
+	if root.kind() == '{' && isServerMap(root, keys) {
+		section(root)
+		root = value{file: f} // its keys are names, whatever they look like
+	} else if root.tolerant(keys, guarded); !found && len(f.mistakes) == 0 {
+		root.fail(`there is no "mcpServers" or "servers" section, nor Codex's "mcp_servers"`)
+	}
+
+	distinct(entries)
+	if local := project.member("mcpServers"); local.kind() != 'n' {
+		own := sectionEntries(local)
+		names := distinct(own)
+		entries = append(slices.DeleteFunc(entries, func(e value) bool { return names[e.key] }), own...)
+	}
+	for _, e := range entries {
+		file.Servers = append(file.Servers, readServer(e, root, project))
+	}
+	return file
 }
 
 // isServerMap reports whether root is nothing but servers by name, as in the
@@ -123,50 +126,47 @@ func isServerMap(root value, known table) bool {
 	})
 }
 
-// serverEntries returns the entries of sections, each with its server's name as its key.
-func serverEntries(sections []value) []value {
-	var entries []value
-	seen := map[string]bool{}
-	add := func(e value) {
-		if seen[e.key] {
+// sectionEntries returns the entries of a section, each with its server's name as its key.
+func sectionEntries(section value) []value {
+	switch section.kind() {
+	case '"':
+		section.fail("this names another file: load that one")
+		return nil
+	case '[':
+		var entries []value
+		for _, e := range section.elements() {
+			if name := e.member("name"); name.kind() != '"' {
+				e.fail(`a server in a list must be an object with a "name"`)
+			} else {
+				e.key = name.literal()
+				entries = append(entries, e)
+			}
+		}
+		return entries
+	}
+	return slices.DeleteFunc(section.members(), func(e value) bool { return e.kind() == 'n' || e.kind() != '{' && isCommentKey(e.key) })
+}
+
+// distinct returns the names of entries, of which none may come twice.
+func distinct(entries []value) map[string]bool {
+	names := map[string]bool{}
+	for _, e := range entries {
+		if names[e.key] {
 			e.fail("this server is defined twice")
 		}
-		seen[e.key] = true
-		entries = append(entries, e)
+		names[e.key] = true
 	}
-	for _, section := range sections {
-		if section.kind() == '[' {
-			for _, e := range section.elements() {
-				if name := e.member("name"); name.kind() != '"' {
-					e.fail(`a server in a list must be an object with a "name"`)
-				} else {
-					e.key = name.literal()
-					add(e)
-				}
-			}
-			continue
-		}
-		for _, e := range section.members() {
-			if e.kind() == '{' || e.kind() != 'n' && !isCommentKey(e.key) {
-				add(e)
-			}
-		}
-	}
-	return entries
+	return names
 }
 
 // findProject returns the section of Claude Code's file for the workspace, or
 // else for the nearest folder above it.
-func (f *reader) findProject(projects value) *value {
-	if projects.kind() != '{' {
-		return nil
-	}
-	var nearest *value
-	for _, p := range projects.members() {
+func (f *reader) findProject(projects value) (nearest value) {
+	for _, p := range projects.anyMembers() {
 		rel, err := filepath.Rel(filepath.FromSlash(p.key), f.Workspace)
 		first, _, _ := strings.Cut(filepath.ToSlash(rel), "/")
-		if err == nil && first != ".." && (nearest == nil || len(p.key) > len(nearest.key)) {
-			nearest = &p
+		if err == nil && first != ".." && len(p.key) > len(nearest.key) {
+			nearest = p
 		}
 	}
 	return nearest

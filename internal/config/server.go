@@ -3,8 +3,8 @@ package config
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"maps"
+	"net/http"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -21,41 +21,33 @@ import (
 type entry struct {
 	Server
 	command, url, transport value
-	fileEnv                 map[string]string
-	include, exclude        []string // other hosts' lists of tools
+	baseEnv                 map[string]string // what "env" is laid over
 }
 
 func disabled(name string) Server {
 	return Server{Server: session.Server{Name: name}, Disabled: true}
 }
 
-func readServer(v value) Server {
-	e := &entry{}
-	e.Name = v.key
+// readServer reads the entry v. The file and its project may restrict it.
+func readServer(v, root, project value) Server {
+	e := &entry{baseEnv: map[string]string{}}
+	e.Name, e.Endpoint.Env, e.Endpoint.Header = v.key, map[string]string{}, http.Header{}
 	v.serverErr = &e.Err
 	// A disabled entry is often unfinished, and must ask for no input.
-	if off, on := v.member("disabled"), v.member("enabled"); off.kind() != 'n' && off.boolean() || on.kind() != 'n' && !on.boolean() {
-		if e.Err == nil {
-			return disabled(e.Name)
-		}
+	off, on := v.member("disabled"), v.member("enabled")
+	if (off.kind() != 'n' && off.boolean() || on.kind() != 'n' && !on.boolean()) && e.Err == nil || e.switchedOff(root, project) {
+		return disabled(e.Name)
 	}
 	before := len(v.file.mistakes)
 	v.tolerant(e.keys(), append(restrictingKeys(), "policy", "limits", "supervision"))
-	if len(v.file.mistakes) > before {
+	if len(v.file.mistakes) > before || v.kind() != '{' {
 		return e.Server
 	}
 	e.settleEndpoint(v)
-	if e.fileEnv != nil {
-		maps.Copy(e.fileEnv, e.Endpoint.Env)
-		e.Endpoint.Env = e.fileEnv
-	}
-	e.Policy.Deny = append(e.Policy.Deny, e.exclude...)
-	if e.include != nil {
-		if e.Policy.Allow != nil {
-			v.fail(`give either "includeTools" or "allow" in "policy"`)
-		}
-		e.Policy.Allow = e.include
-	}
+	maps.Copy(e.baseEnv, e.Endpoint.Env)
+	e.Endpoint.Env, e.Endpoint.Header = orNil(e.baseEnv), orNil(e.Endpoint.Header)
+	e.readEntryRules(v)
+	e.readFileRules(root)
 	if check := v.file.Check; check != nil && e.Err == nil {
 		if err := check(e.Server); err != nil {
 			v.failServer("%w", err)
@@ -64,20 +56,32 @@ func readServer(v value) Server {
 	return e.Server
 }
 
+func orNil[M ~map[string]V, V any](m M) M {
+	if len(m) == 0 {
+		return nil
+	}
+	return m
+}
+
+// failAt fails the server for what stands at v, which may be outside its entry.
+func (e *entry) failAt(v value, format string, args ...any) {
+	v.serverErr = &e.Err
+	v.failServer(format, args...)
+}
+
 func (e *entry) keys() table {
 	keep := func(to *value) func(value) { return func(v value) { *to = v } }
-	exclude := func(v value) { e.exclude = append(e.exclude, v.toolNames()...) }
-	return table{
+	keys := table{
 		"command":    keep(&e.command),
 		"args":       assign(&e.Endpoint.Args, value.texts),
-		"env":        assign(&e.Endpoint.Env, value.textMap),
-		"envFile":    assign(&e.fileEnv, value.envFile),
+		"env":        e.readEnv,
+		"envFile":    func(v value) { maps.Copy(e.baseEnv, v.envFile()) },
 		"inheritEnv": assign(&e.Endpoint.InheritEnv, value.boolean),
 		"cwd":        assign(&e.Endpoint.Dir, value.workspacePath),
 
 		"url": keep(&e.url), "serverUrl": keep(&e.url), "httpUrl": keep(&e.url),
 		"type": keep(&e.transport), "transport": keep(&e.transport), "transportType": keep(&e.transport),
-		"headers": assign(&e.Endpoint.Header, value.header),
+		"headers": e.readHeader,
 		"auth":    e.readAuth,
 		"oauth":   e.readOAuth,
 		"rest":    assign(&e.REST, value.restAPI),
@@ -88,15 +92,17 @@ func (e *entry) keys() table {
 		"protocol": assign(&e.Protocol, value.protocol),
 		"roots":    assign(&e.Roots, value.roots),
 
-		"policy":        policyKeys(&e.Policy).section,
-		"includeTools":  assign(&e.include, value.toolNames),
-		"excludeTools":  exclude,
-		"disabledTools": exclude,
-		"limits":        limitKeys(&e.Limits).section,
-		"supervision":   supervisionKeys(&e.Supervision).section,
-		"rate":          table{"perSecond": assign(&e.Rate.PerSecond, value.number), "burst": assign(&e.Rate.Burst, value.count)}.section,
+		"policy":      policyKeys(&e.Policy).section,
+		"limits":      limitKeys(&e.Limits).section,
+		"supervision": supervisionKeys(&e.Supervision).section,
+		"rate":        table{"perSecond": assign(&e.Rate.PerSecond, value.number), "burst": assign(&e.Rate.Burst, value.count)}.section,
 	}
+	maps.Copy(keys, e.foreignKeys())
+	return keys
 }
+
+func (e *entry) readEnv(v value)    { maps.Copy(e.Endpoint.Env, v.textMap()) }
+func (e *entry) readHeader(v value) { maps.Copy(e.Endpoint.Header, v.header()) }
 
 // settleEndpoint decides among the command, the URL and the REST API.
 func (e *entry) settleEndpoint(v value) {
@@ -137,8 +143,10 @@ func (e *entry) settleEndpoint(v value) {
 		e.Endpoint.URL = strings.TrimSpace(e.url.name())
 	case given(e.command) || given(e.url):
 		e.transport.fail(`"stdio" goes with a "command", and the other transports with a "url"`)
-	default:
+	case slices.ContainsFunc(v.members(), func(m value) bool { return nearestKey(m.key, []string{"command", "url"}, 1) != "" }):
 		v.fail(`it needs a "command" or a "url"`)
+	default:
+		v.failServer(`it has no "command" or "url": an extension or built-in server runs only in its own host`)
 	}
 }
 
@@ -146,6 +154,10 @@ var commandWord = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
 
 func (e *entry) readCommand() {
 	v := e.command
+	if v.member("path").kind() != 'n' { // Zed's older form
+		v.tolerant(table{"args": assign(&e.Endpoint.Args, value.texts), "env": e.readEnv}, nil)
+		v = v.member("path")
+	}
 	var words []string
 	if v.kind() == '[' {
 		words = v.texts()
@@ -207,59 +219,4 @@ func (v value) protocol() string {
 		v.fail("%q is not one of the revisions %s", name, strings.Join(revision.Versions(), ", "))
 	}
 	return name
-}
-
-// toolNames reads a list of tools' own names as patterns that match just those.
-func (v value) toolNames() []string {
-	quote := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
-	return listOf(v, func(name value) string { return "*:" + quote.Replace(name.literal()) })
-}
-
-func (e *entry) authKeys() table {
-	a := &e.Auth
-	id, secret := assign(&a.ClientID, value.text), assign(&a.ClientSecret, value.text)
-	return table{
-		"token":    assign(&a.Token, value.text),
-		"clientId": id, "CLIENT_ID": id, // Cursor's spelling
-		"clientSecret": secret, "CLIENT_SECRET": secret,
-		"clientName":        assign(&a.ClientName, value.text),
-		"clientMetadataUrl": assign(&a.ClientMetadataURL, value.name),
-		"clientCredentials": assign(&a.ClientCredentials, value.boolean),
-		"privateKeyFile":    assign(&a.PrivateKeyFile, value.ownPath),
-		"keyId":             assign(&a.KeyID, value.text),
-		"issuer":            assign(&a.Issuer, value.name),
-		"redirectUrl":       assign(&a.RedirectURL, value.name),
-		"allowHttp":         assign(&a.AllowHTTP, value.boolean),
-		"callbackPort":      func(v value) { a.RedirectURL = fmt.Sprintf("http://localhost:%d/callback", v.count()) },
-		"scopes": func(v value) {
-			if v.kind() == '"' {
-				a.Scopes = strings.Fields(v.text())
-			} else {
-				a.Scopes = v.texts()
-			}
-		},
-	}
-}
-
-// readAuth reads our own section. Other hosts have one of the same name, so
-// what is not understood there fails this server alone.
-func (e *entry) readAuth(v value) {
-	keys := e.authKeys()
-	switch {
-	case v.kind() == '"' && v.literal() == "oauth": // the default anyway
-	case v.kind() != '{':
-		v.failServer(`expected an object, such as {"token": "${TOKEN}"}`)
-	default:
-		keys["type"] = func(value) {} // follows from the other keys
-		v.each(keys, func(m value) {
-			m.failServer("unknown key; the keys here are %s", strings.Join(e.authKeys().names(), ", "))
-		})
-	}
-}
-
-// readOAuth reads the section of Claude Code and VS Code.
-func (e *entry) readOAuth(v value) {
-	if v.kind() == '{' {
-		v.tolerant(e.authKeys(), nil)
-	}
 }

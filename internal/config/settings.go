@@ -46,19 +46,32 @@ func policyKeys(p *session.Policy) table {
 		"approve":         assign(&p.Approve, value.patterns),
 		"approveMutating": assign(&p.ApproveMutating, value.boolean),
 		"autoApprove":     assign(&p.AutoApprove, value.patterns),
+		"allowResources":  assign(&p.AllowResources, value.resourcePatterns),
+		"denyResources":   assign(&p.DenyResources, value.resourcePatterns),
+		"allowPrompts":    assign(&p.AllowPrompts, value.patterns),
+		"denyPrompts":     assign(&p.DenyPrompts, value.patterns),
 	}
 }
 
 // restrictingKeys are those of a policy that must not be ignored outside one.
 // Other hosts have an "autoApprove" of their own.
 func restrictingKeys() []string {
-	return []string{"allow", "deny", "readOnly", "approve", "approveMutating", "pins"}
+	return []string{"allow", "deny", "readOnly", "approve", "approveMutating", "pins", "allowResources", "denyResources", "allowPrompts", "denyPrompts"}
 }
 
 func (v value) patterns() []string {
+	return v.patternsOf(func(list []string) session.Policy { return session.Policy{Deny: list} })
+}
+
+func (v value) resourcePatterns() []string {
+	return v.patternsOf(func(list []string) session.Policy { return session.Policy{DenyResources: list} })
+}
+
+// patternsOf checks each pattern in the place that policy gives it.
+func (v value) patternsOf(policy func([]string) session.Policy) []string {
 	return listOf(v, func(e value) string {
 		pattern := e.name()
-		if err := (session.Policy{Deny: []string{pattern}}).Validate(); err != nil {
+		if err := policy([]string{pattern}).Validate(); err != nil {
 			e.malformed("a pattern: " + err.Error())
 		}
 		return pattern

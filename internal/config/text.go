@@ -86,11 +86,17 @@ func decodeSource(name string, data []byte) (*source, error) {
 	return nil, t.errorAt(fault, errors.New("the file is neither UTF-8 nor UTF-16: save it as UTF-8"))
 }
 
-// parse reads the text as JSON with comments and trailing commas.
-func (t *source) parse() (*hujson.Value, error) {
-	if len(bytes.TrimSpace(t.data)) == 0 {
-		return nil, t.errorAt(0, errors.New("the file is empty"))
+// offset returns where a line and a column in bytes are.
+func (t *source) offset(line, column int) int {
+	offset := 0
+	for range line - 1 {
+		offset += bytes.IndexByte(t.data[offset:], '\n') + 1
 	}
+	return max(0, min(offset+column-1, len(bytes.TrimRight(t.data, "\n"))))
+}
+
+// parseJSON reads the text as JSON with comments and trailing commas.
+func (t *source) parseJSON() (*hujson.Value, error) {
 	if offset := tooDeep(t.data); offset >= 0 {
 		return nil, t.errorAt(offset, &mcp.LimitError{Limit: "config nesting in levels", Max: maxDepth})
 	}
@@ -101,11 +107,7 @@ func (t *source) parse() (*hujson.Value, error) {
 	// The parser gives its position only in words.
 	line, column := 1, 1
 	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &column)
-	offset := 0
-	for range line - 1 {
-		offset += bytes.IndexByte(t.data[offset:], '\n') + 1
-	}
-	offset = min(offset+column-1, len(bytes.TrimRight(t.data, "\n")))
+	offset := t.offset(line, column)
 	return nil, t.errorAt(offset, syntaxCause(errors.Unwrap(err), string(t.data[offset:])))
 }
 

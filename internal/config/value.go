@@ -70,24 +70,57 @@ func (v value) members() []value {
 	}
 	members := make([]value, len(object.Members))
 	for i := range members {
-		m := &object.Members[i]
-		name, _ := m.Name.Value.(hujson.Literal)
-		members[i] = value{file: v.file, json: &m.Value, key: name.String(), start: m.Name.StartOffset, serverErr: v.serverErr}
-		members[i].path = strings.TrimPrefix(fmt.Sprintf("%.200s.%.80s", v.path, members[i].key), ".")
+		members[i] = v.memberAt(i)
 	}
 	return members
+}
+
+func (v value) memberAt(i int) value {
+	m := &v.json.Value.(*hujson.Object).Members[i]
+	name, _ := m.Name.Value.(hujson.Literal)
+	key := name.String()
+	path := strings.TrimPrefix(fmt.Sprintf("%.200s.%.80s", v.path, key), ".")
+	return value{file: v.file, json: &m.Value, key: key, path: path, start: m.Name.StartOffset, serverErr: v.serverErr}
 }
 
 // member looks ahead at one member, if v is an object and has it.
 func (v value) member(key string) value {
 	if v.kind() == '{' {
-		for _, m := range v.members() {
-			if m.key == key {
-				return m
+		for i, m := range v.json.Value.(*hujson.Object).Members {
+			if name, _ := m.Name.Value.(hujson.Literal); name.String() == key {
+				return v.memberAt(i)
 			}
 		}
 	}
 	return value{}
+}
+
+// anyMembers, anyElements and word look at what other programs write, where
+// another type than the expected one is no mistake.
+
+func (v value) anyMembers() []value {
+	if v.kind() != '{' {
+		return nil
+	}
+	return v.members()
+}
+
+// anyElements takes a lone text for a list of one.
+func (v value) anyElements() []value {
+	switch v.kind() {
+	case '[':
+		return v.elements()
+	case '"':
+		return []value{v}
+	}
+	return nil
+}
+
+func (v value) word() string {
+	if kind := v.kind(); kind == 'n' || kind == '{' || kind == '[' {
+		return ""
+	}
+	return v.literal()
 }
 
 func (v value) elements() []value {
