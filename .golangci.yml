@@ -38,5 +38,7 @@ issues:
   max-issues-per-linter: 0
   max-same-issues: 0
 run:
+  build-tags:
+    - capped
   timeout: 20m
   allow-serial-runners: true

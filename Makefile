@@ -4,6 +4,7 @@ GOLANGCI_LINT := v2.14.0
 APIDIFF       := v0.0.0-20261211212107-2c960c75c82f
 MODULES       := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod contrib/*/go.mod test/*/go.mod))
 BIN           := $(CURDIR)/.cache/bin
+RELEASED      := 5180f57
 FUZZTIME      ?= 2m
 
 # The race detector needs a C compiler.
@@ -11,10 +12,16 @@ RACE := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >
 
 each = for module in $(1); do (cd $$module && $(2)) || exit 1; done
 
-.PHONY: test test-contrib test-model lint cross api api-update interop conformance bench bench-check fuzz soak
+.PHONY: test test-limits test-contrib test-model lint cross api interop conformance bench bench-check fuzz soak
 
 test:
 	go test $(RACE) -timeout 20m ./...
+	@[ -d "$${PATCHBAY_TESTDATA:-../shared/data}" ] || echo "There is no outside test data, so the checks that need it were left out: see docs/testing.md."
+
+# Gigabytes against the limits, under a memory cap. Needs Linux.
+test-limits:
+	@[ "$$(go env GOOS)" = linux ] || { echo "make test-limits needs Linux"; exit 1; }
+	go test -tags capped -count=1 -timeout 20m -run '^TestCapped' ./test/limits
 
 # Needs redis-server on PATH.
 test-contrib:
@@ -26,17 +33,14 @@ test-model:
 
 lint: $(BIN)/golangci-lint-$(GOLANGCI_LINT)
 	@unformatted=$$(git ls-files -z '*.go' | xargs -0 gofmt -l); [ -z "$$unformatted" ] || { echo "gofmt: $$unformatted"; exit 1; }
-	$(call each,$(MODULES),go mod tidy -diff && go vet ./... && $< run --config $(CURDIR)/.golangci.yml ./...)
+	$(call each,$(MODULES),go mod tidy -diff && go vet -tags capped ./... && $< run --config $(CURDIR)/.golangci.yml ./...)
 
 cross:
 	$(call each,$(MODULES),GOOS=windows GOARCH=amd64 go vet ./... && GOOS=darwin GOARCH=arm64 go vet ./...)
 
-# Fails on a change that would break a program written against the baseline in api/.
+# Fails on a change that would break a program written against the released commit.
 api: $(BIN)/apidiff-$(APIDIFF)
-	scripts/api.sh $< check
-
-api-update: $(BIN)/apidiff-$(APIDIFF)
-	scripts/api.sh $< update
+	scripts/api.sh $< $(RELEASED)
 
 # These two need Node 22 on PATH; interop also needs Python 3.10 or later.
 interop:

@@ -3,7 +3,6 @@ package client_test
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -121,7 +120,7 @@ func TestConnectFails(t *testing.T) {
 func startChild(t *testing.T, role string) (*client.Client, error) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel() // it bounds connecting only
-	return client.Connect(ctx, client.Endpoint{Command: os.Args[0], Env: map[string]string{"CLIENT_TEST_CHILD": role}}, &client.Options{Name: "srv"})
+	return client.Connect(ctx, childEndpoint(t, role), &client.Options{Name: "srv"})
 }
 
 func TestChildProcess(t *testing.T) {
@@ -149,7 +148,7 @@ func TestChildProcess(t *testing.T) {
 }
 
 func TestFailedWriteTellsWhyTheServerEnded(t *testing.T) {
-	c, err := client.Connect(t.Context(), client.Endpoint{Command: os.Args[0], Env: map[string]string{"CLIENT_TEST_CHILD": "deaf"}}, &client.Options{Protocol: legacy})
+	c, err := client.Connect(t.Context(), childEndpoint(t, "deaf"), &client.Options{Protocol: legacy})
 	if err == nil { // the portable writer finds out later
 		<-c.Done()
 		err = errors.Join(c.Err(), c.Close())

@@ -149,31 +149,12 @@ func response(request frame, result string) string {
 // schemas are at hand. The tests run without them too.
 type auditor struct{ checker *wirecheck.Checker }
 
-func newAuditor(t *testing.T) auditor {
-	tb := &unskipped{TB: t}
-	if checker := wirecheck.New(tb); !tb.skipped {
-		return auditor{checker}
-	}
-	return auditor{}
-}
+func newAuditor(t *testing.T) auditor { return auditor{wirecheck.New(t)} }
 
-type unskipped struct {
-	testing.TB
-	skipped bool
-}
-
-func (u *unskipped) Skip(...any) { u.skipped = true }
-
-func (a auditor) client(text string) {
-	if a.checker != nil {
-		a.checker.Client([]byte(text))
-	}
-}
+func (a auditor) client(text string) { a.checker.Client([]byte(text)) }
 
 func (a auditor) server(f frame) frame {
-	if a.checker != nil {
-		a.checker.Server([]byte(f))
-	}
+	a.checker.Server([]byte(f))
 	return f
 }
 

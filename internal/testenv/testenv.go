@@ -2,9 +2,12 @@
 package testenv
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 // Root returns the directory of the library's go.mod. It works from the tests
@@ -28,28 +31,56 @@ func Root(tb testing.TB) string {
 }
 
 // Data returns the path of a file or folder of outside test data, which lives
-// under $PATCHBAY_TESTDATA or else ../shared/data beside the repository.
+// under $PATCHBAY_TESTDATA or else ../shared/data beside the repository. Without
+// it the test is skipped, so use Data only in a test that is about that data.
 func Data(tb testing.TB, elem ...string) string {
 	tb.Helper()
-	base := os.Getenv("PATCHBAY_TESTDATA")
-	if base == "" {
-		base = filepath.Join("..", "shared", "data")
+	path, err := find(tb, elem)
+	if err != nil {
+		Missing(tb, err.Error())
 	}
+	return path
+}
+
+// OptionalData is like [Data] for a test that has more to check. Without the data
+// it logs that check is left out, and returns "".
+func OptionalData(tb testing.TB, check string, elem ...string) string {
+	tb.Helper()
+	path, err := find(tb, elem)
+	if err == nil {
+		return path
+	}
+	if inCI() {
+		Missing(tb, err.Error())
+	}
+	tb.Logf("left out: %s, for lack of %v", check, err)
+	return ""
+}
+
+func find(tb testing.TB, elem []string) (string, error) {
+	tb.Helper()
+	base := cmp.Or(os.Getenv("PATCHBAY_TESTDATA"), filepath.Join("..", "shared", "data"))
 	if !filepath.IsAbs(base) {
 		base = filepath.Join(Root(tb), base)
 	}
 	path := filepath.Join(base, filepath.Join(elem...))
 	if _, err := os.Stat(path); err != nil {
-		Missing(tb, "outside test data (set PATCHBAY_TESTDATA): "+err.Error())
+		return "", fmt.Errorf("outside test data (set PATCHBAY_TESTDATA): %w", err)
 	}
-	return path
+	return path, nil
 }
 
 // Missing skips the test for lack of what, or fails it when CI=true.
 func Missing(tb testing.TB, what string) {
 	tb.Helper()
-	if os.Getenv("CI") == "true" {
+	switch {
+	case inCI():
 		tb.Fatal("missing " + what)
+	case time.Now().Year() < 2020: // the fake clock starts in 2000
+		tb.Fatal("a skip inside synctest.Test would show as a pass: look for this before it: " + what)
+	default:
+		tb.Skip("missing " + what)
 	}
-	tb.Skip("missing " + what)
 }
+
+func inCI() bool { return os.Getenv("CI") == "true" }

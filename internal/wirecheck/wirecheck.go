@@ -96,12 +96,16 @@ type Checker struct {
 	version string
 	shaken  string               // the revision of the handshake, if there was one
 	asked   [2]map[string]string // by sender, the method of each request id
-	frames  int
 }
 
-// New returns a Checker. It skips the test if the schemas are missing.
+// New returns a Checker. If the schemas are missing it says so in the test's log,
+// and passes every frame: the rest of the test still runs.
 func New(tb testing.TB) *Checker {
-	return &Checker{tb: tb, dir: testenv.Data(tb, "mcp-schema"), version: mcp.Protocol20260728, asked: [2]map[string]string{{}, {}}}
+	return newChecker(tb, testenv.OptionalData(tb, "the check of frames against the protocol's schemas", "mcp-schema"))
+}
+
+func newChecker(tb testing.TB, dir string) *Checker {
+	return &Checker{tb: tb, dir: dir, version: mcp.Protocol20260728, asked: [2]map[string]string{{}, {}}}
 }
 
 // Client checks a frame that the client sent.
@@ -110,17 +114,9 @@ func (c *Checker) Client(frame []byte) { c.report(0, frame) }
 // Server checks a frame that the server sent.
 func (c *Checker) Server(frame []byte) { c.report(1, frame) }
 
-// Frames returns how many frames were checked.
-func (c *Checker) Frames() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.frames
-}
-
 func (c *Checker) report(sender int, frame []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.frames++
 	if err := c.check(sender, frame); err != nil {
 		c.tb.Errorf("invalid %s frame %.2000s\n%v", c.version, frame, err)
 	}
@@ -135,6 +131,9 @@ func (c *Checker) validate(file, def string, data []byte) error {
 }
 
 func (c *Checker) check(sender int, frame []byte) error {
+	if c.dir == "" {
+		return nil
+	}
 	var batch []json.RawMessage
 	if json.Unmarshal(frame, &batch) == nil {
 		for _, item := range batch {
@@ -236,32 +235,23 @@ type StreamServer interface {
 	Serve(ctx context.Context, in io.Reader, out io.Writer) error
 }
 
-// Wrap returns a server like srv whose traffic is checked, in both directions.
-func Wrap(tb testing.TB, srv StreamServer) StreamServer {
-	testenv.Data(tb, "mcp-schema")
-	return wrapped{tb, srv, (*Checker).Server}
-}
-
-// WrapClient is like [Wrap] for a server that misbehaves on purpose: only what
-// the client sends is judged.
-func WrapClient(tb testing.TB, srv StreamServer) StreamServer {
-	testenv.Data(tb, "mcp-schema")
-	return wrapped{tb, srv, func(c *Checker, frame []byte) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		_ = c.check(1, frame) // only to follow the conversation
-	}}
-}
+// WrapClient returns a server like srv that checks what its clients send. What srv
+// sends is not judged, since it may misbehave on purpose.
+func WrapClient(tb testing.TB, srv StreamServer) StreamServer { return wrapped{New(tb), srv} }
 
 type wrapped struct {
-	tb   testing.TB
-	srv  StreamServer
-	sent func(*Checker, []byte)
+	model *Checker
+	srv   StreamServer
 }
 
 func (w wrapped) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	c := New(w.tb)
-	return w.srv.Serve(ctx, io.TeeReader(in, &lines{each: c.Client}), io.MultiWriter(&lines{each: func(frame []byte) { w.sent(c, frame) }}, out))
+	c := newChecker(w.model.tb, w.model.dir)
+	follow := func(frame []byte) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		_ = c.check(1, frame)
+	}
+	return w.srv.Serve(ctx, io.TeeReader(in, &lines{each: c.Client}), io.MultiWriter(&lines{each: follow}, out))
 }
 
 // lines calls each for every whole line written to it.
@@ -271,7 +261,9 @@ type lines struct {
 }
 
 func (l *lines) Write(p []byte) (int, error) {
-	l.pending = append(l.pending, p...)
+	if l.pending = append(l.pending, p...); bytes.IndexByte(p, '\n') < 0 {
+		return len(p), nil
+	}
 	for {
 		line, rest, found := bytes.Cut(l.pending, []byte{'\n'})
 		if !found {
