@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/patchbay/patchbay/bench/internal/system"
 )
 
 // sample is the outcome of one measurement. Costs are the client's, for each call.
@@ -129,9 +131,9 @@ func measure(ctx context.Context, j job) (sample, error) {
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	began, cpu := time.Now(), cpuTime()
+	began, cpu := time.Now(), system.CPUTime()
 	times, err := repeat(ctx, step, j.Work.InFlight, j.Span)
-	elapsed, cpu := time.Since(began), cpuTime()-cpu
+	elapsed, cpu := time.Since(began), system.CPUTime()-cpu
 	if runtime.ReadMemStats(&after); err != nil {
 		return sample{}, err
 	}

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"os"
 	"strings"
+
+	"github.com/patchbay/patchbay/bench/internal/system"
 )
 
 // bare is the floor: the text alone, with no protocol, over a pipe or net/http.
@@ -19,7 +21,7 @@ func (bare) serveStdio(_ context.Context, j job) error {
 	if j.Work.Receive == 0 {
 		reply = request
 	}
-	in := pollableStdin()
+	in := system.PollableStdin()
 	for {
 		if _, err := io.ReadFull(in, request); errors.Is(err, io.EOF) {
 			return nil

@@ -20,6 +20,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/patchbay/patchbay/bench/internal/system"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -128,7 +129,7 @@ func measureApart(ctx context.Context, j job) (s sample, err error) {
 	cmd.Stdout, cmd.Stderr = &out, os.Stderr
 	start := (*exec.Cmd).Start
 	if j.Work.Pinned {
-		start = startPinned
+		start = system.StartPinned
 	}
 	if err := start(cmd); err != nil {
 		return s, err

@@ -1,4 +1,4 @@
-package main
+package system
 
 import (
 	"os"
@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startPinned starts cmd so that it and its children run on one core.
-func startPinned(cmd *exec.Cmd) error {
+// StartPinned starts cmd so that it and its children run on one core.
+func StartPinned(cmd *exec.Cmd) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var all, one unix.CPUSet
@@ -29,15 +29,15 @@ func startPinned(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-// cpuTime returns the processor time that this process has used.
-func cpuTime() time.Duration {
+// CPUTime returns the processor time that this process has used.
+func CPUTime() time.Duration {
 	var t unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &t) // this clock always exists
 	return time.Duration(t.Nano())
 }
 
-// pollableStdin returns standard input as a file that the runtime's poller serves.
-func pollableStdin() *os.File {
+// PollableStdin returns standard input as a file that the runtime's poller serves.
+func PollableStdin() *os.File {
 	if unix.SetNonblock(0, true) != nil {
 		return os.Stdin
 	}

@@ -1,0 +1,2 @@
+// Package system has what the benchmarks need of the operating system.
+package system
