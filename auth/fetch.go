@@ -10,6 +10,7 @@ import (
 	"net/http/httptrace"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/coding"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -34,14 +35,15 @@ func (c *Client) fetch(ctx context.Context, method, url string, header http.Head
 	if err != nil {
 		return 0, nil, err
 	}
-	data, err := readDocument(resp.Body)
+	data, err := readDocument(resp)
 	return resp.StatusCode, data, err
 }
 
 // readDocument reads and closes the body of a reply.
-func readDocument(body io.ReadCloser) ([]byte, error) {
-	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, maxDocument+1))
+func readDocument(resp *http.Response) ([]byte, error) {
+	coding.Decode(resp)
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxDocument+1))
 	if err == nil && len(data) > maxDocument {
 		err = &mcp.LimitError{Limit: "OAuth document size in bytes", Max: maxDocument}
 	}
@@ -57,7 +59,7 @@ func (b boundedReplies) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := readDocument(resp.Body)
+	data, err := readDocument(resp)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"unicode/utf8"
 
+	"github.com/patchbay/patchbay/internal/coding"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/server"
 )
@@ -56,6 +57,7 @@ func (u *upstream) handler(op *operation) server.ToolHandler {
 		switch {
 		case err == nil:
 			defer resp.Body.Close()
+			coding.Decode(resp)
 			return u.result(op, resp)
 		case dialing.Load() && !connected.Load(): // a transport that tells neither proves nothing
 			return nil, u.unanswered(false, "the API could not be reached, so the request was not sent: %v", withoutURL(err))

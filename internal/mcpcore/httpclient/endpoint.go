@@ -67,7 +67,8 @@ type endpoint struct {
 	secrets secrets
 
 	pool     *http.Transport // set if it is ours to close
-	cookies  bool
+	ownJar   bool            // the client has one, which takes the place of cookies
+	cookies  cookies
 	brief    roundTrip
 	standing roundTrip // without the client's Timeout
 }
@@ -102,7 +103,7 @@ func newEndpoint(cfg Config) (*endpoint, error) {
 		e.pool = NewTransport()
 		client = &http.Client{Transport: e.pool}
 	}
-	e.cookies = client.Jar != nil
+	e.ownJar = client.Jar != nil
 	e.brief, e.standing = oneHop(*client, client.Timeout), oneHop(*client, 0)
 	return e, nil
 }

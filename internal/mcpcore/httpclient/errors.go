@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/coding"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/transport"
 	"github.com/patchbay/patchbay/mcp"
@@ -50,7 +51,7 @@ func (e *endpoint) unreachable(err error) error {
 // broken describes why a body or a stream gave no more.
 func (e *endpoint) broken(err error) error {
 	switch _, overLimit := errors.AsType[*mcp.LimitError](err); {
-	case overLimit:
+	case overLimit, errors.As(err, new(*coding.Error)):
 		return err
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("%w: the server's stream ended early", transport.ErrDisconnected)
@@ -71,6 +72,9 @@ func (e *endpoint) refusal(resp *http.Response, s secrets) *transport.HTTPError 
 		RetryAfter: retryAfter(resp.Header),
 		Err:        describe(body, s),
 		ID:         codec.Int(env.ID),
+	}
+	if err := coding.Failure(resp); err != nil {
+		refusal.Err = err
 	}
 	if location := resp.Header.Get("Location"); location != "" && resp.StatusCode/100 == 3 {
 		target := "a malformed URL"

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/coding"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -30,8 +31,10 @@ const (
 func (e *endpoint) do(ctx context.Context, send roundTrip, method string, u *url.URL, h http.Header, body []byte) (*http.Response, error) {
 	for hops := 0; ; hops++ {
 		req := http.Request{Method: method, URL: u, Host: e.host, Header: h, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-		if e.cookies {
+		if e.ownJar {
 			req.Header = h.Clone() // the jar adds to it
+		} else {
+			req.Header = e.cookies.add(u, h)
 		}
 		if body != nil {
 			// Only for this very type does net/http send head and body in one write.
@@ -46,6 +49,10 @@ func (e *endpoint) do(ctx context.Context, send roundTrip, method string, u *url
 		if resp.Body == nil {
 			resp.Body = http.NoBody
 		}
+		if !e.ownJar {
+			e.cookies.keep(u, resp)
+		}
+		coding.Decode(resp)
 		if resp.StatusCode != http.StatusTemporaryRedirect && resp.StatusCode != http.StatusPermanentRedirect {
 			return resp, nil
 		}

@@ -24,6 +24,7 @@ type source struct {
 	patterns       map[string]*pattern
 	patternsSize   int
 	patternLimit   error
+	unicode        bool // patterns have their second reading
 }
 
 func parseSource(raw []byte) (*source, error) {
@@ -37,6 +38,7 @@ func parseSource(raw []byte) (*source, error) {
 	if doc.depth > maxSchemaDepth {
 		return nil, exceeded("schema depth", maxSchemaDepth)
 	}
+	admitNulls(doc.value)
 	src := &source{doc: doc.value, patterns: map[string]*pattern{}}
 	return src, src.survey(doc.value, "#")
 }
@@ -110,14 +112,18 @@ func (src *source) pattern(expr string) (jsonschema.Regexp, error) {
 	if p, ok := src.patterns[expr]; ok {
 		return p, nil
 	}
-	p, err := compilePattern(expr, maxPatternsSize-src.patternsSize)
+	reading := expr
+	if src.unicode {
+		reading = inUnicode(expr)
+	}
+	p, err := compilePattern(reading, maxPatternsSize-src.patternsSize)
 	if errors.Is(err, errPatternSize) {
 		src.patternLimit = exceeded("size of a schema's patterns", maxPatternsSize)
 	}
 	if err != nil {
 		return nil, err
 	}
-	src.patterns[expr] = p
+	p.source, src.patterns[expr] = expr, p
 	src.patternsSize += p.size
 	return p, nil
 }

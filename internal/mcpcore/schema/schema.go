@@ -4,12 +4,18 @@
 // Drafts 4, 6, 7, 2019-09 and 2020-12 are understood, and 2020-12 is assumed
 // where "$schema" is absent. "format" is an annotation in all of them. A
 // reference to a file or to the network fails the compilation.
+//
+// It departs from the standard where servers do: it reads OpenAPI's "nullable",
+// and takes a value that passes with \w, \d and \b meaning all of Unicode.
 package schema
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/patchbay/patchbay/mcp"
 )
 
 // spareValidators is how many idle validators a Schema keeps.
@@ -19,6 +25,7 @@ const spareValidators = 4
 type Schema struct {
 	source *source
 	rule   *rule
+	second func() *Schema // the other reading of its patterns, if they have one
 
 	mu   sync.Mutex
 	idle []*validator
@@ -31,9 +38,18 @@ func Compile(raw []byte) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
-	root, nodes, err := src.compile()
+	s, err := newSchema(src)
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
+	}
+	s.second = sync.OnceValue(src.unicodeReading)
+	return s, nil
+}
+
+func newSchema(src *source) (*Schema, error) {
+	root, nodes, err := src.compile()
+	if err != nil {
+		return nil, err
 	}
 	s := &Schema{source: src, rule: rules{}.of(root)} // before newValidator rewires the graph
 	s.idle = append(s.idle, newValidator(root, nodes))
@@ -51,7 +67,11 @@ func (s *Schema) Validate(instance []byte) error {
 	if s.rule.check(instance) == valid {
 		return nil
 	}
-	return s.validateFully(instance)
+	err := s.validateFully(instance)
+	if _, refused := errors.AsType[*mcp.ValidationError](err); refused && mayLeaveASCII(instance) && s.second() != nil {
+		return s.second().validateFully(instance)
+	}
+	return err
 }
 
 func (s *Schema) validateFully(instance []byte) error {
