@@ -1,9 +1,3 @@
-// Package agent gives a model the tools of a Session.
-//
-// [Agent.Run] takes one turn of a [Conversation]: it asks the model, runs the
-// tools that the model calls, gives it their results, and repeats until the
-// model answers. With a store, a turn that needs a person can be suspended, and
-// [Agent.Resume] finishes it later in any process.
 package agent
 
 import (
@@ -11,9 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"sync/atomic"
 
+	"github.com/patchbay/patchbay/agent/internal/kept"
+	"github.com/patchbay/patchbay/agent/internal/resources"
+	"github.com/patchbay/patchbay/agent/internal/tool"
+	"github.com/patchbay/patchbay/internal/mcpcore/schema"
+	"github.com/patchbay/patchbay/internal/toolview"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/session"
 	"github.com/patchbay/patchbay/store"
@@ -26,17 +26,29 @@ type Options struct {
 	// System is the system prompt. Servers' instructions follow it.
 	System string
 
-	// Approve decides on a call before it runs. It returns nil to allow it,
-	// [client.ErrSuspend] to leave the question in the store, or any other error
-	// to refuse, which the model reads. It is called on the goroutine of Run, for
-	// each of a step's calls in order, before any of them starts.
+	// Tools are offered besides the Session's: see [Func] and [Agent.AsTool].
+	Tools []Tool
+
+	// Resources offers the model list_resources and read_resource, with which it
+	// also follows the links in tools' results.
+	Resources bool
+
+	// Approve decides on a call before it runs. It returns nil to allow it, [Edit]
+	// to allow it with other arguments, [client.ErrSuspend] to leave the question in
+	// the store, or any other error to refuse, which the model reads. It is called
+	// on the goroutine of Run, for each of a step's calls in order, before any of
+	// them starts. If an interceptor then changes a call's arguments, it is asked
+	// again about those.
 	//
-	// It sees every call. For a tool whose NeedsApproval is set, its yes is the
-	// approval that policy demands, and the Session's Approver is not asked. If it
-	// is nil, the Session alone decides; its Approver may suspend in the same way.
+	// It sees every call whose arguments are valid. For a tool whose NeedsApproval
+	// is set, its yes is the approval that policy demands, and the Session's
+	// Approver is not asked. If it is nil, the Session alone decides; its Approver
+	// may suspend and edit in the same way.
 	Approve func(context.Context, Call) error
 
-	// Store keeps suspended turns. Without one no turn can be suspended.
+	// Store keeps suspended turns, and results that are too large to show. Without
+	// one no turn can be suspended, and the Agent keeps the latest 64 MiB of such
+	// results in memory.
 	Store store.Store
 
 	// Media lists the MIME types of tool results that the model takes besides
@@ -44,118 +56,81 @@ type Options struct {
 	// WebP. An empty list suits a model that reads only text.
 	Media []string
 
+	// Compaction, if set, has a history that nears [Limits].ContextTokens compacted.
+	// By default its oldest part is left out.
+	Compaction *Compaction
+
 	Limits Limits
 	Hooks  Hooks
 }
+
+var defaultMedia = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 
 // An Agent runs turns over one Session. It is safe for concurrent use with
 // different conversations, and needs no closing.
 type Agent struct {
 	session *session.Session
 	opts    Options
-	offer   atomic.Pointer[offer]
+	given   Limits // opts.Limits without the defaults, some of which follow from others
+	tools   []tool.Tool
+	offer   atomic.Pointer[tool.Offer]
+	schemas *schema.Cache
+	recent  kept.Recent
 }
 
-// New returns an Agent that uses the tools of s.
+// New returns an Agent that uses the tools of s. It fails if one of opts.Tools has
+// the name of another, of one of the Session's or of one of the Agent's own.
 func New(s *session.Session, opts Options) (*Agent, error) {
 	if s == nil || opts.Provider == nil {
 		return nil, errors.New("agent: a Session and a Provider are required")
 	}
 	budget := s.ToolBudget()
-	opts.Limits.Tools = cmp.Or(opts.Limits.Tools, budget.Count)
-	opts.Limits.ToolBytes = cmp.Or(opts.Limits.ToolBytes, budget.Bytes)
+	a := &Agent{session: s, opts: opts, schemas: schema.NewCache(256), recent: kept.Recent{MaxBytes: 64 << 20}}
+	a.given = opts.Limits.or(Limits{Tools: budget.Count, ToolBytes: budget.Bytes})
 	var err error
-	if opts.Limits, err = opts.Limits.withDefaults(); err != nil {
+	if a.opts.Limits, err = a.given.withDefaults(); err != nil {
 		return nil, err
 	}
-	if opts.Media = slices.Clone(opts.Media); opts.Media == nil {
-		opts.Media = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+	if a.opts.Media = slices.Clone(opts.Media); opts.Media == nil {
+		a.opts.Media = defaultMedia
 	}
-	return &Agent{session: s, opts: opts}, nil
-}
-
-// Result is how a turn ended, or where it stands.
-type Result struct {
-	// Text is the model's final answer. It is empty if the turn failed or was
-	// suspended before that.
-	Text string
-	// StopReason says why the model last stopped. [llm.StopMaxTokens] means that
-	// Text is cut short.
-	StopReason llm.StopReason
-
-	// Steps and Usage count the whole turn, across suspensions.
-	Steps int
-	Usage llm.Usage
-
-	// Conversation includes this turn. From Run, it is the one that was given.
-	Conversation *Conversation
-
-	// Suspension is set if the turn is not over, and waits in the store.
-	Suspension *Suspension
-}
-
-// Run adds the user's message to conv and takes a turn. A message without parts
-// adds nothing, so that the model goes on from where a failed turn stopped; an
-// answer that broke off there is dropped and asked for again. A nil conv starts
-// a new conversation.
-//
-// If onEvent is not nil it gets the turn's events in order, on the caller's
-// goroutine. While it is busy tools keep running, and only the latest progress
-// of each is kept.
-//
-// A failed tool does not fail the turn: the model reads the error. Run fails
-// when ctx ends, the provider or the store fails, or a limit is reached. Even
-// then the Result is not nil, conv is valid, and no call is still running.
-//
-// If conv's last turn is suspended, Run abandons it, and the calls that waited
-// never run; it fails with [ErrBusy] while that turn is being resumed. If that
-// turn went on elsewhere, conv's messages are first replaced by the turn's.
-func (a *Agent) Run(ctx context.Context, conv *Conversation, input llm.Message, onEvent func(Event)) (*Result, error) {
-	if conv == nil {
-		conv = new(Conversation)
+	for _, t := range opts.Tools {
+		a.tools = append(a.tools, tool.Open(tool.Handle(t)))
 	}
-	return a.hooked(ctx, &Result{Conversation: conv}, func(ctx context.Context) (*Result, error) {
-		if err := a.abandon(ctx, conv); err != nil {
-			return nil, err
-		}
-		next := Conversation{Messages: slices.Clip(conv.Messages)}
-		if len(input.Parts) > 0 {
-			next.Messages = append(next.Messages, input)
-		} else if last := len(next.Messages) - 1; last > 0 && brokeOff(next.Messages[last]) {
-			// Providers refuse a history that ends with the model, or continue its very text.
-			next.Messages = slices.Clip(next.Messages[:last])
-		}
-		if len(next.Messages) == 0 {
-			return nil, errors.New("agent: there is no message to answer")
-		}
-		if err := next.Validate(); err != nil {
-			return nil, err
-		}
-		t := &turn{Agent: a, onEvent: onEvent, state: &state{Messages: next.Messages, Earlier: conv.Usage}}
-		res, err := t.run(ctx)
-		*conv, res.Conversation = *res.Conversation, conv
-		return res, err
-	})
+	if opts.Resources {
+		a.tools = append(a.tools, resources.Tools()...)
+	}
+	if err := checkNames(s, a.tools); err != nil {
+		return nil, err
+	}
+	return a, nil
 }
 
-// hooked runs body inside the Turn hook. If body has no result, unbegun stands in.
-func (a *Agent) hooked(ctx context.Context, unbegun *Result, body func(context.Context) (*Result, error)) (*Result, error) {
-	res := unbegun
-	err := guard("a turn's hook", func() (err error) {
-		var end func(*Result, error)
-		if a.opts.Hooks.Turn != nil {
-			ctx, end = a.opts.Hooks.Turn(ctx)
+func checkNames(s *session.Session, tools []tool.Tool) error {
+	taken := []string{toolview.SearchTools, toolview.DescribeTool, toolview.CallTool, kept.ReadResult, kept.SearchResult, finalAnswer}
+	for _, t := range tools {
+		if t == nil {
+			return errors.New("agent: Options.Tools has a zero Tool")
 		}
-		got, err := body(ctx)
-		if got != nil {
-			res = got
+		name := t.Definition().Alias
+		if err := checkName(name); err != nil {
+			return err
 		}
-		if end != nil {
-			end(res, err)
+		if served, _ := s.Tool(name); served.QualifiedName != "" || slices.Contains(taken, name) {
+			return fmt.Errorf("agent: the tool name %q is taken by %s", name, cmp.Or(served.QualifiedName, "another of the Agent's tools"))
 		}
-		return err
-	})
-	return res, err
+		taken = append(taken, name)
+	}
+	return nil
+}
+
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+func checkName(name string) error {
+	if !toolName.MatchString(name) {
+		return fmt.Errorf("agent: the tool name %q is not 1 to 64 letters, digits, _ and -", name)
+	}
+	return nil
 }
 
 // guard turns a panic in the user's code into an error.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/store"
 )
@@ -16,7 +17,7 @@ const formatVersion = 1
 //
 // An [Agent] leaves it valid however a turn ends. One turn at a time may use it.
 type Conversation struct {
-	// Messages is the whole history. Trimming to the context budget shortens
+	// Messages is the whole history. Trimming and compaction shorten
 	// only what is sent to the model.
 	Messages []llm.Message `json:"messages"`
 
@@ -25,7 +26,16 @@ type Conversation struct {
 
 	// Suspended is the ID of the last turn, if that waits in the store.
 	Suspended string `json:"suspended,omitempty"`
+
+	// Memory is what the Agent carries from turn to turn. A program that changes
+	// or removes earlier messages sets it to zero.
+	Memory Memory `json:"memory,omitzero"`
 }
+
+// Memory is the Agent's own record of a conversation: the summary of its earlier
+// turns (see [Compaction]), how its tokens were counted, and which results are
+// kept. Summary, the text that the model reads, is there to be shown.
+type Memory state.Memory
 
 // Validate reports whether a model would accept the messages: each tool call
 // has exactly one reply, directly after it, and each reply has a call.

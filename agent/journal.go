@@ -10,28 +10,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/store"
-)
-
-// A status says who, if anyone, has a stored turn.
-type status string
-
-const (
-	suspended   status = "suspended"   // nobody: it waits for answers
-	running     status = "running"     // one process, until its lease ends
-	interrupted status = "interrupted" // nobody: a resume failed and may be tried again
-	finished    status = "finished"    // nobody, for good
 )
 
 // record is the stored format of a turn.
 type record struct {
 	Version    int             `json:"version"`
-	Status     status          `json:"status"`
+	Status     state.Status    `json:"status"`
 	LeaseUntil time.Time       `json:"leaseUntil,omitzero"`
 	Turn       json.RawMessage `json:"turn"`
 }
 
-func (r *record) busy() bool { return r.Status == running && time.Now().Before(r.LeaseUntil) }
+func (r *record) busy() bool { return r.Status == state.Running && time.Now().Before(r.LeaseUntil) }
 
 // A journal is one process's hold on a stored turn. Each write is conditional on
 // the one before, so a process that has lost the turn can start nothing more,
@@ -58,18 +49,18 @@ func (a *Agent) newJournal(id string) *journal {
 }
 
 // load reads a stored turn.
-func (a *Agent) load(ctx context.Context, id string) (*journal, *state, error) {
+func (a *Agent) load(ctx context.Context, id string) (*journal, *state.Turn, error) {
 	if a.opts.Store == nil {
 		return nil, nil, errNoStore
 	}
-	j, s := a.newJournal(id), new(state)
+	j, s := a.newJournal(id), new(state.Turn)
 	item, err := j.store.Get(ctx, j.key)
 	if err == nil {
 		err = decodeStored(item.Value, &j.last)
 	}
 	if err == nil {
 		if err = json.Unmarshal(j.last.Turn, s); err == nil {
-			err = s.validate(j.last.Status)
+			err = validate(s, j.last.Status)
 		}
 		if err != nil {
 			err = fmt.Errorf("%w: %w", store.ErrDamaged, err)
@@ -82,24 +73,18 @@ func (a *Agent) load(ctx context.Context, id string) (*journal, *state, error) {
 	return j, s, nil
 }
 
-func (s *state) validate(st status) error {
-	if !slices.Contains([]status{suspended, running, interrupted, finished}, st) || len(s.Messages) == 0 {
+func validate(s *state.Turn, st state.Status) error {
+	if !slices.Contains([]state.Status{state.Suspended, state.Running, state.Interrupted, state.Finished}, st) || len(s.Messages) == 0 {
 		return errors.New("the turn has no known status or no messages")
 	}
-	for i, c := range s.Calls {
-		if c == nil || !slices.Contains([]phase{undecided, needsApproval, needsInput, ready, started, done}, c.Phase) ||
-			c.Phase == done && c.Reply == nil || c.Phase == needsInput && c.Checkpoint == nil {
-			return fmt.Errorf("call %d is incomplete", i)
-		}
+	if err := s.Validate(); err != nil {
+		return err
 	}
-	return s.result("").Conversation.Validate()
+	return (&Conversation{Messages: s.History()}).Validate()
 }
 
-// save records the turn. A nil journal records nothing.
-func (j *journal) save(ctx context.Context, st status, s *state) error {
-	if j == nil {
-		return nil
-	}
+// Save implements [state.Journal].
+func (j *journal) Save(ctx context.Context, st state.Status, s *state.Turn) error {
 	data, err := json.Marshal(s)
 	if err != nil {
 		return fmt.Errorf("agent: encoding the turn: %w", err)
@@ -116,7 +101,7 @@ func (j *journal) write(ctx context.Context, edit func(*record)) error {
 	defer cancel()
 
 	r := record{Version: formatVersion, Status: j.last.Status, Turn: j.last.Turn}
-	if edit(&r); r.Status == running {
+	if edit(&r); r.Status == state.Running {
 		r.LeaseUntil = time.Now().Add(j.limits.Lease).UTC()
 	}
 	data, err := json.Marshal(r)

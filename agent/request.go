@@ -3,123 +3,170 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
-	"regexp"
-	"slices"
+	"fmt"
 	"strings"
 
+	"github.com/patchbay/patchbay/agent/internal/history"
+	"github.com/patchbay/patchbay/agent/internal/tool"
+	"github.com/patchbay/patchbay/internal/toolview"
 	"github.com/patchbay/patchbay/llm"
 )
 
-// Providers agree on no code for these two refusals, only on some words.
-var (
-	tooLong = regexp.MustCompile(`(?i)context[ _](length|size|window|limit)|(prompt|input) (is )?too long|input token count|prompt length|request too large|reduce the length`)
-	noMedia = regexp.MustCompile(`(?i)image|vision|audio|multi-?modal`)
-)
+// An asker puts a turn's requests to the model, within the budgets.
+type asker struct {
+	*scope
+	menu     *menu
+	provider llm.Provider
+	omitted  map[string]bool
 
-// ask gets the model's next message, and the estimated tokens of the request.
+	// What this turn has shown the model to take, or not to.
+	contextTokens int
+	textOnly      bool
+	noSummaries   bool
+}
+
+// ask gets the model's next message.
 //
 // A history that a model cannot take would fail every later turn as well. So if
 // the provider says that it is too long, or objects to media in it, ask tries
 // again with less.
-func (t *turn) ask(ctx context.Context, offer *offer) (res *llm.Response, size int, err error) {
+func (a *asker) ask(ctx context.Context, choice llm.ToolChoice) (*llm.Response, error) {
 	const attempts = 10
-	req, size, err := t.request(offer)
-	if err != nil {
-		return nil, 0, err
-	}
-	t.Steps++
-	for attempt := 1; ; attempt++ {
-		before, sent := len(t.Messages), req.Messages
-		res, err = t.generate(ctx, req)
-		refusal, refused := errors.AsType[*llm.Error](err)
-		if !refused || attempt == attempts || len(t.Messages) > before {
-			return res, size, err
+	var refusal error
+	for attempt := range attempts {
+		if err := a.menu.refresh(ctx); err != nil {
+			return nil, err
 		}
-		switch reason := refusal.Code + " " + refusal.Message; {
-		case tooLong.MatchString(reason), refusal.Status == http.StatusRequestEntityTooLarge:
-			var unlisted error
-			if offer, unlisted = t.shrink(ctx, offer, size, sent); unlisted != nil {
-				return nil, 0, unlisted
-			}
-		case noMedia.MatchString(reason) && tokens(withoutMedia(sent)...) < tokens(sent...):
-			t.textOnly = true
+		req, size, err := a.request(ctx)
+		if err != nil {
+			return nil, cmp.Or(refusal, err)
+		}
+		if req.ToolChoice = choice; attempt == 0 {
+			a.state.Steps++
+		}
+		sent := req.Messages
+		res, streamed, err := a.stream(ctx, req)
+		if err == nil {
+			a.record(res, size)
+			return res, nil
+		}
+		switch refusal = err; {
+		case streamed:
+			return nil, err
+		case llm.KindOf(err) == llm.KindTooLong:
+			a.shrink(size, sent)
+		case llm.KindOf(err) == llm.KindUnsupportedInput && history.Tokens(history.WithoutMedia(sent)...) < history.Tokens(sent...):
+			a.textOnly = true
 		default:
-			return nil, 0, err
-		}
-		var unfit error
-		if req, size, unfit = t.request(offer); unfit != nil {
-			return nil, 0, err
+			return nil, err
 		}
 	}
+	return nil, refusal
 }
 
 // shrink makes the next request smaller than one of size tokens that was refused.
 // It cuts the history, unless the tools' definitions are the larger part or the
 // history can give no more: then tool search takes their place.
-func (t *turn) shrink(ctx context.Context, offer *offer, size int, sent []llm.Message) (*offer, error) {
-	history := tokens(sent...)
-	keep := history / 2
-	if t.contextTokens == 0 { // the first refusal is most often a near miss
-		keep = history * 2 / 3
+func (a *asker) shrink(size int, sent []llm.Message) {
+	tokens := history.Tokens(sent...)
+	keep := tokens / 2
+	if a.contextTokens == 0 { // the first refusal is most often a near miss
+		keep = tokens * 2 / 3
 	}
-	_, fits := trim(sent, keep)
-	if worthIt := offer.bytes > 2*sizeOf(searchDefinitions()); worthIt && (!fits || textTokens(offer.bytes) > history) {
-		t.searchOnly = true
-		return t.currentOffer(ctx, true)
+	_, fits := history.Trim(sent, keep)
+	definitions := a.menu.offer.Bytes()
+	worthIt := a.menu.plan.MaxTools > 0 && definitions > 2*tool.SizeOf(toolview.SearchDefinitions())
+	if worthIt && (!fits || history.TextTokens(definitions) > tokens) {
+		a.menu.searchOnly()
+		return
 	}
-	t.contextTokens = size - history + keep
-	return offer, nil
+	a.contextTokens = size - tokens + keep
 }
 
-// request builds the next request within the budgets, and estimates its tokens.
-func (t *turn) request(offer *offer) (req *llm.Request, size int, err error) {
-	limits := t.opts.Limits
-	req = &llm.Request{System: offer.system, Tools: offer.definitions, MaxTokens: limits.AnswerTokens}
-	size = textTokens(len(req.System) + offer.bytes)
-	messages := t.Messages
-	if t.textOnly {
-		messages = withoutMedia(messages)
+// window returns the budget of a request in estimated tokens.
+func (a *asker) window() int {
+	if a.contextTokens == 0 && a.agent.opts.Compaction != nil {
+		return history.Budget(a.state.Memory, a.limits.ContextTokens)
 	}
-	messages, ok := trim(messages, cmp.Or(t.contextTokens, limits.ContextTokens)-size)
-	if !ok {
-		return nil, 0, overLimit("context tokens", limits.ContextTokens)
-	}
-	req.Messages, size = slices.Clip(messages), size+tokens(messages...)
-	if limits.TurnTokens > 0 {
-		left := limits.TurnTokens - t.Spent - size
-		if left <= 0 {
-			return nil, 0, overLimit("tokens in a turn", limits.TurnTokens)
-		}
-		// Providers refuse a bound above the model's own, which is not known here.
-		const everyModelAllows = 4096
-		if left < req.MaxTokens || req.MaxTokens == 0 && left <= everyModelAllows {
-			req.MaxTokens = left
-		}
-	}
-	return req, size, nil
+	return cmp.Or(a.contextTokens, a.limits.ContextTokens)
 }
 
-// generate calls the provider inside the Model hook. Text that was streamed
-// before a failure stays in the history, marked, since the user has seen it.
-func (t *turn) generate(ctx context.Context, req *llm.Request) (res *llm.Response, err error) {
+// request builds the next request, and estimates its tokens.
+func (a *asker) request(ctx context.Context) (req *llm.Request, size int, err error) {
+	req = &llm.Request{System: a.menu.system, Tools: a.menu.offer.Shown, MaxTokens: a.limits.AnswerTokens}
+	fixed := history.TextTokens(len(req.System) + a.menu.offer.Bytes())
+	if err := a.compact(ctx, a.window()-fixed); err != nil {
+		return nil, 0, err
+	}
+	messages := a.state.Messages
+	if a.textOnly {
+		messages = history.WithoutMedia(messages)
+	}
+	var fits bool
+	if req.Messages, size, fits = history.Fit(messages, a.state.Memory, a.window()-fixed); !fits {
+		// A corrected estimate is still one, and the provider has the last word.
+		req.Messages, size, fits = history.Fit(messages, a.state.Memory, cmp.Or(a.contextTokens, a.limits.ContextTokens)-fixed)
+	}
+	if !fits {
+		return nil, 0, overLimit("context tokens", a.limits.ContextTokens)
+	}
+	return req, fixed + size, a.afford(req, fixed+size)
+}
+
+// afford holds a request of size tokens, and its answer, to the turn's budget.
+func (a *asker) afford(req *llm.Request, size int) error {
+	left, budget := a.tokensLeft()
+	if left -= size; left <= 0 {
+		return overLimit("tokens in a turn", budget)
+	}
+	// Providers refuse a bound above the model's own, which is not known here.
+	const everyModelAllows = 4096
+	if left < req.MaxTokens || req.MaxTokens == 0 && left <= everyModelAllows {
+		req.MaxTokens = left
+	}
+	return nil
+}
+
+// stream has the model answer req, and passes its text on as events. Text that was
+// streamed before a failure stays in the history, marked, since the user has seen it.
+func (a *asker) stream(ctx context.Context, req *llm.Request) (res *llm.Response, streamed bool, err error) {
+	var text strings.Builder
+	res, err = a.generate(ctx, a.provider, req, func(d llm.Delta) {
+		if d.Reasoning != "" {
+			a.emit(Event{Kind: Reasoning, Text: d.Reasoning})
+		}
+		if d.Text != "" {
+			text.WriteString(d.Text)
+			a.emit(Event{Kind: Text, Text: d.Text})
+		}
+	})
+	switch {
+	case err == nil && text.Len() == 0 && res.Message.Text() != "":
+		a.emit(Event{Kind: Text, Text: res.Message.Text()})
+	case err != nil && text.Len() > 0 && a.driver.Journal == nil: // a stored turn asks again instead
+		a.state.Messages = append(a.state.Messages, llm.Assistant(text.String()+interruptedMark))
+	}
+	return res, text.Len() > 0, err
+}
+
+const interruptedMark = "\n[interrupted]"
+
+// brokeOff reports whether m is what stream kept of a failed answer.
+func brokeOff(m llm.Message) bool {
+	return m.Role == llm.RoleAssistant && strings.HasSuffix(m.Text(), interruptedMark)
+}
+
+// generate calls a provider inside the Model hook.
+func (a *asker) generate(ctx context.Context, p llm.Provider, req *llm.Request, onDelta func(llm.Delta)) (res *llm.Response, err error) {
 	var end func(*llm.Response, error)
-	if t.opts.Hooks.Model != nil {
-		ctx, end = t.opts.Hooks.Model(ctx, req)
+	if hook := a.agent.opts.Hooks.Model; hook != nil {
+		ctx, end = hook(ctx, req)
 	}
-	var streamed strings.Builder
+	if onDelta == nil {
+		req.ToolChoice = llm.ToolChoice{} // a hook's choice is for steps, and a summary has no tools
+	}
 	err = guard("the provider", func() (err error) {
-		res, err = t.opts.Provider.Generate(ctx, req, func(d llm.Delta) {
-			if d.Reasoning != "" {
-				t.emit(Event{Kind: Reasoning, Text: d.Reasoning})
-			}
-			if d.Text != "" {
-				streamed.WriteString(d.Text)
-				t.emit(Event{Kind: Text, Text: d.Text})
-			}
-		})
-		if err == nil && res == nil {
+		if res, err = p.Generate(ctx, req, onDelta); err == nil && res == nil {
 			err = llm.ErrIncomplete
 		}
 		return err
@@ -127,48 +174,33 @@ func (t *turn) generate(ctx context.Context, req *llm.Request) (res *llm.Respons
 	if end != nil {
 		end(res, err)
 	}
-	switch {
-	case err == nil && streamed.Len() == 0 && res.Message.Text() != "":
-		t.emit(Event{Kind: Text, Text: res.Message.Text()})
-	case err != nil && streamed.Len() > 0 && t.journal == nil: // a stored turn asks again instead
-		t.Messages = append(t.Messages, llm.Assistant(streamed.String()+interruptedMark))
-	}
 	return res, err
 }
 
-const interruptedMark = "\n[interrupted]"
-
-// brokeOff reports whether m is what generate kept of a failed answer.
-func brokeOff(m llm.Message) bool {
-	return m.Role == llm.RoleAssistant && strings.HasSuffix(m.Text(), interruptedMark)
+// count counts the answer to a request of size tokens.
+func (a *asker) count(res *llm.Response, size int) {
+	a.spend(res.Usage, cmp.Or(res.Usage.Total(), size+history.Tokens(res.Message)))
+	a.emit(Event{Kind: Usage, Usage: res.Usage})
 }
 
-// withoutMedia returns messages with a note in place of each image or audio,
-// except in the user's last: to answer that without it would hide the failure.
-func withoutMedia(messages []llm.Message) []llm.Message {
-	messages = slices.Clone(messages)
-	spared := false
-	for i, m := range slices.Backward(messages) {
-		if m.Role == llm.RoleUser && !spared {
-			spared = true
-		} else {
-			messages[i].Parts = noteMedia(m.Parts)
-		}
+// record takes note of all that a step's response says besides its message.
+func (a *asker) record(res *llm.Response, size int) {
+	a.count(res, size)
+	if a.agent.opts.Compaction != nil {
+		history.Calibrate(&a.state.Memory, size, res.Usage.InputTokens)
 	}
-	return messages
-}
-
-func noteMedia(parts []llm.Part) []llm.Part {
-	parts = slices.Clone(parts)
-	for i, p := range parts {
-		switch {
-		case p.Type == llm.PartImage, p.Type == llm.PartAudio:
-			parts[i] = llm.Text("[" + string(p.Type) + " left out: the model does not take it]")
-		case p.ToolResult != nil:
-			result := *p.ToolResult
-			result.Parts = noteMedia(result.Parts)
-			parts[i] = result.Part()
+	for _, o := range res.Omitted {
+		if a.omitted[o.Name] {
+			continue
 		}
+		if a.omitted == nil {
+			a.omitted = map[string]bool{}
+		}
+		a.omitted[o.Name] = true
+		e := Event{Kind: ToolOmitted, Text: fmt.Sprint(o.Err)}
+		if t, gone := a.menu.offer.Resolve(o.Name); gone == nil {
+			e.Call = Call{Name: t.Definition().QualifiedName, Tool: t.Definition().Tool}
+		}
+		a.emit(e)
 	}
-	return parts
 }

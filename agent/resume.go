@@ -3,7 +3,9 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 
+	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/store"
 )
@@ -38,57 +40,74 @@ type Suspension struct {
 //
 // Of several racing calls exactly one goes on. The others fail with [ErrBusy]
 // or [ErrAnswered]. An unknown or expired ID is [store.ErrNotFound], and an
-// answer that does not fit its form is an [*mcp.ValidationError]. In all these
-// cases nothing has changed, and the Result has no Conversation.
+// answer that does not fit its form, or whose edited arguments do not fit their
+// tool, is an [*mcp.ValidationError]. In all these cases
+// nothing has changed, and the Result has no Conversation.
 //
 // If a resumed turn fails or its process dies, call Resume again, with the same
 // answers or none. No call is sent twice: one that had finished keeps its
 // result, and for one that was running the model reads that it may have run.
 func (a *Agent) Resume(ctx context.Context, id string, answers map[string]elicitation.Answer, onEvent func(Event)) (*Result, error) {
+	ctx, driver := state.TakeDriver(ctx)
 	return a.hooked(ctx, new(Result), func(ctx context.Context) (*Result, error) {
-		j, s, err := a.load(ctx, id)
+		j, s, status, err := a.find(ctx, id, driver)
 		switch {
 		case err != nil:
 			return nil, err
-		case j.last.Status == finished:
+		case status == state.Finished:
 			return nil, ErrAnswered
-		case j.last.busy():
+		case j != nil && j.last.busy():
 			return nil, ErrBusy
-		case j.last.Status == suspended && len(answers) == 0 && len(s.questions()) > 0:
+		case status == state.Suspended && len(answers) == 0 && len(s.Questions()) > 0:
 			return nil, errors.New("agent: the turn has open questions, and no answer was given")
 		}
-		unused, err := s.answer(ctx, answers)
+		unused, err := s.Answer(ctx, answers)
+		if err != nil {
+			return nil, fmt.Errorf("agent: %w", err)
+		}
+		if unused > 0 && status == state.Suspended {
+			return nil, ErrAnswered
+		}
+		s.Recover()
+		s.Resumed = true
+		l, err := a.newLoop(s, driver, onEvent)
 		if err != nil {
 			return nil, err
 		}
-		if unused > 0 && j.last.Status == suspended {
-			return nil, ErrAnswered
+		if j != nil {
+			l.hold(j)
 		}
-		for _, c := range s.Calls {
-			if c.Phase == started {
-				c.Phase, c.Reply = done, c.replyNow()
-			}
-		}
-		s.Resumed = true
-		if err := j.save(ctx, running, s); err != nil {
+		if err := l.save(ctx, state.Running); err != nil {
 			return nil, err
 		}
-		return (&turn{Agent: a, state: s, onEvent: onEvent, journal: j}).run(ctx)
+		return l.run(ctx)
 	})
+}
+
+// find returns a stored turn. It has no journal if it comes from a driver.
+func (a *Agent) find(ctx context.Context, id string, driver *state.Driver) (j *journal, s *state.Turn, status state.Status, err error) {
+	if driver != nil {
+		return nil, driver.Turn, driver.Status, nil
+	}
+	if err := guard("the store", func() (err error) { j, s, err = a.load(ctx, id); return err }); err != nil {
+		return nil, nil, "", err
+	}
+	return j, s, j.last.Status, nil
 }
 
 // Lookup returns where a stored turn stands, without changing it. The Result
 // has a Suspension unless the turn is over. It is how a program gets back the
 // questions, or the answer of a turn whose process died before passing it on.
 func (a *Agent) Lookup(ctx context.Context, id string) (*Result, error) {
-	j, s, err := a.load(ctx, id)
+	ctx, driver := state.TakeDriver(ctx)
+	_, s, status, err := a.find(ctx, id, driver)
 	if err != nil {
 		return nil, err
 	}
-	if j.last.Status == finished {
+	if status == state.Finished {
 		id = ""
 	}
-	return s.result(id), nil
+	return resultOf(s, id), nil
 }
 
 // abandon ends the turn that conv has in the store, so that it can no longer be
@@ -106,13 +125,13 @@ func (a *Agent) abandon(ctx context.Context, conv *Conversation) error {
 		return err
 	case j.last.busy():
 		return ErrBusy
-	case j.last.Status != finished:
-		if err := j.save(ctx, finished, s); err != nil {
+	case j.last.Status != state.Finished:
+		if err := j.Save(ctx, state.Finished, s); err != nil {
 			return err
 		}
 	}
 	if conv.Suspended = ""; s.Resumed {
-		*conv = *s.result("").Conversation
+		*conv = *resultOf(s, "").Conversation
 	}
 	return nil
 }

@@ -2,161 +2,182 @@ package agent
 
 import (
 	"context"
-	"crypto/rand"
+	"encoding/json"
 	"errors"
-	"fmt"
+	"slices"
 
+	"github.com/patchbay/patchbay/agent/internal/history"
+	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/llm"
-	"github.com/patchbay/patchbay/mcp"
 )
 
-// A turn is the loop of one Run or Resume. It stays on the caller's goroutine.
-type turn struct {
-	*Agent
-	*state
-	onEvent func(Event)
-	journal *journal // nil until the turn is in the store
-	fail    context.CancelCauseFunc
-	omitted map[string]bool
+var (
+	// ErrNoAnswer means that the model ended its turn with neither text nor an image.
+	// [Result].StopReason may say why.
+	ErrNoAnswer = errors.New("agent: the model gave no answer")
 
-	// What the provider's refusals have shown the model to take.
-	contextTokens int
-	textOnly      bool
-	searchOnly    bool // not even the tools' definitions
+	// ErrCallAsText means that the model's whole answer, which is in [Result].Text, is
+	// a tool call written as text. Such a call never runs.
+	ErrCallAsText = errors.New("agent: the model wrote a tool call as text, which was not run; " +
+		"its server may lack tool calling, or the chat template for it")
+)
+
+// A Turn is one message of the user, and how it is to be answered.
+type Turn struct {
+	// Conversation gains the turn. If it is nil, a new one starts.
+	Conversation *Conversation
+
+	// Input is the user's message. One without parts adds nothing, so that the model
+	// goes on from where a failed turn stopped; an answer that broke off there is
+	// dropped and asked for again.
+	Input llm.Message
+
+	// OnEvent, if set, gets the turn's events in order, on the caller's goroutine.
+	// While it is busy tools keep running, and only the latest progress of each is kept.
+	OnEvent func(Event)
+
+	// System and Provider, if set, take the place of the Agent's. A Provider cannot be
+	// stored: after a suspension the turn has that of the Agent that resumes it.
+	System   string
+	Provider llm.Provider
+
+	// Tools, unless it is nil, lists the only tools that the model is offered and may
+	// call: by name, by alias, or by a pattern as in a policy, such as "fs:read*".
+	Tools []string
+
+	// Limits takes the place of the Agent's, field by field, except for Retention and Lease.
+	Limits Limits
 }
 
-// run takes steps until the turn ends or waits, and records that in the store.
-func (t *turn) run(ctx context.Context) (*Result, error) {
-	ctx, t.fail = context.WithCancelCause(ctx)
-	defer t.fail(nil)
-	stop := t.journal.keepAlive(ctx, t.fail)
-	err := guard("a turn", func() error { return t.loop(ctx) })
-	stop()
-	if cause := context.Cause(ctx); err != nil && cause != nil {
-		err = cause
-	}
+// Result is how a turn ended, or where it stands.
+type Result struct {
+	// Text is the model's final answer. It is empty if the turn failed or was
+	// suspended before that, and if the answer is only an image, which is then in
+	// the conversation's last message.
+	Text string
+	// StopReason says why the model last stopped. [llm.StopMaxTokens] means that
+	// Text is cut short.
+	StopReason llm.StopReason
 
-	// A limit would only be met again. After another failure a stored turn can
-	// be tried anew.
-	_, limited := errors.AsType[*mcp.LimitError](err)
-	next := interrupted
-	switch {
-	case err == nil && t.waiting():
-		next = suspended
-	case err == nil || limited || t.Text != "":
-		next = finished
-	}
-	if t.journal == nil {
-		if next != suspended {
-			return t.result(""), err
-		}
-		t.journal = t.newJournal(rand.Text())
-	}
-	if saveErr := t.journal.save(ctx, next, t.state); saveErr != nil {
-		if !errors.Is(err, saveErr) {
-			err = errors.Join(err, saveErr)
-		}
-		if !t.Resumed {
-			next = finished // it never reached the store
-		}
-	}
-	if next == finished {
-		return t.result(""), err
-	}
-	return t.result(t.journal.id), err
+	// Steps and Usage count the whole turn, across suspensions. Usage includes
+	// sub-agents and summaries.
+	Steps int
+	Usage llm.Usage
+
+	// Conversation includes this turn. From Run, it is the one that was given.
+	Conversation *Conversation
+
+	// Suspension is set if the turn is not over, and waits in the store.
+	Suspension *Suspension
 }
 
-func (t *turn) loop(ctx context.Context) error {
-	for {
-		if len(t.Calls) > 0 {
-			if err := t.runCalls(ctx); err != nil || t.waiting() {
-				return err
+// resultOf describes a turn as it stands. The id is empty if it cannot go on.
+func resultOf(s *state.Turn, id string) *Result {
+	conv := &Conversation{Messages: s.History(), Usage: s.Earlier.Add(s.Usage), Suspended: id, Memory: Memory(s.Memory)}
+	res := &Result{Text: s.Text, StopReason: s.StopReason, Steps: s.Steps, Usage: s.Usage, Conversation: conv}
+	if id != "" {
+		res.Suspension = &Suspension{ID: id, Questions: questionsOf(s)}
+	}
+	return res
+}
+
+// Run is [Agent.Do] with the Turn's Conversation, Input and OnEvent.
+func (a *Agent) Run(ctx context.Context, conv *Conversation, input llm.Message, onEvent func(Event)) (*Result, error) {
+	return a.Do(ctx, Turn{Conversation: conv, Input: input, OnEvent: onEvent})
+}
+
+// Do adds the user's message to the conversation and takes a turn.
+//
+// A failed tool does not fail the turn: the model reads the error. Do fails when
+// ctx ends, the provider or the store fails, a limit is reached, or the model gives
+// no answer. Even then the Result is not nil, the conversation is valid, and no
+// call is still running.
+//
+// If the conversation's last turn is suspended, Do abandons it, and the calls that
+// waited never run; it fails with [ErrBusy] while that turn is being resumed. If
+// that turn went on elsewhere, the messages are first replaced by that turn's.
+func (a *Agent) Do(ctx context.Context, t Turn) (*Result, error) { return a.do(ctx, t, nil) }
+
+// do takes a turn, which ends with a value if want is set.
+func (a *Agent) do(ctx context.Context, t Turn, want *wanted) (*Result, error) {
+	ctx, driver := state.TakeDriver(ctx)
+	conv := t.Conversation
+	if conv == nil {
+		conv = new(Conversation)
+	}
+	return a.hooked(ctx, &Result{Conversation: conv}, func(ctx context.Context) (*Result, error) {
+		if driver == nil {
+			if err := a.abandon(ctx, conv); err != nil {
+				return nil, err
 			}
-			t.Messages, t.Calls = append(t.Messages, t.replies()), nil
 		}
-		if err := t.step(ctx); err != nil || len(t.Calls) == 0 {
-			return err
+		s, err := t.begin(conv)
+		if err != nil {
+			return nil, err
 		}
-	}
+		if want != nil {
+			s.Settings.Answer, s.Settings.Boxed = want.schema, want.boxed
+		}
+		l, err := a.newLoop(s, driver, t.OnEvent)
+		if err != nil {
+			return nil, err
+		}
+		if want != nil {
+			l.want = want
+		}
+		if t.Provider != nil {
+			l.model.provider = t.Provider
+		}
+		if err := l.save(ctx, state.Running); err != nil {
+			return nil, err
+		}
+		res, err := l.run(ctx)
+		*conv, res.Conversation = *res.Conversation, conv
+		return res, err
+	})
 }
 
-// step asks the model once, and adds its message and calls to the state.
-func (t *turn) step(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
+// begin returns the state in which t starts.
+func (t Turn) begin(conv *Conversation) (s *state.Turn, err error) {
+	messages := slices.Clip(conv.Messages)
+	if last := len(messages) - 1; len(t.Input.Parts) == 0 && last > 0 && brokeOff(messages[last]) {
+		// Providers refuse a history that ends with the model, or continue its very text.
+		messages = slices.Clip(messages[:last])
+	}
+	s = &state.Turn{
+		Messages: messages, Earlier: conv.Usage, Memory: history.Revised(state.Memory(conv.Memory), messages),
+		Settings: state.Settings{System: t.System, Tools: slices.Clone(t.Tools)},
+	}
+	if len(t.Input.Parts) > 0 {
+		s.Messages = append(messages, t.Input)
+	}
+	if len(s.Messages) == 0 {
+		return nil, errors.New("agent: there is no message to answer")
+	}
+	if t.Limits != (Limits{}) {
+		if s.Settings.Limits, err = json.Marshal(t.Limits); err != nil {
+			return nil, err
+		}
+	}
+	return s, (&Conversation{Messages: s.Messages}).Validate()
+}
+
+// hooked runs body inside the Turn hook. If body has no result, unbegun stands in.
+func (a *Agent) hooked(ctx context.Context, unbegun *Result, body func(context.Context) (*Result, error)) (*Result, error) {
+	res := unbegun
+	err := guard("a turn's hook", func() (err error) {
+		var end func(*Result, error)
+		if a.opts.Hooks.Turn != nil {
+			ctx, end = a.opts.Hooks.Turn(ctx)
+		}
+		got, err := body(ctx)
+		if got != nil {
+			res = got
+		}
+		if end != nil {
+			end(res, err)
+		}
 		return err
-	}
-	if t.Steps >= t.opts.Limits.Steps {
-		return overLimit("agent steps in a turn", t.opts.Limits.Steps)
-	}
-	offer, err := t.currentOffer(ctx, t.searchOnly)
-	if err != nil {
-		return err
-	}
-	res, size, err := t.ask(ctx, offer)
-	if err != nil {
-		return err
-	}
-
-	t.StopReason, t.Usage = res.StopReason, t.Usage.Add(res.Usage)
-	if t.Spent += res.Usage.Total(); res.Usage.Total() == 0 {
-		t.Spent += size + tokens(res.Message)
-	}
-	message := wellFormed(res.Message)
-	calls := message.ToolCalls()
-	for i, call := range calls {
-		t.Calls = append(t.Calls, t.plan(call, i, res.StopReason == llm.StopMaxTokens && i == len(calls)-1))
-	}
-	if len(calls) == 0 {
-		t.Text = message.Text()
-	}
-	if len(calls) > 0 || t.Text != "" { // providers refuse an empty message in the history
-		t.Messages = append(t.Messages, message)
-	}
-
-	t.emit(Event{Kind: Usage, Usage: res.Usage})
-	for _, o := range res.Omitted {
-		if !t.omitted[o.Name] {
-			if t.omitted == nil {
-				t.omitted = map[string]bool{}
-			}
-			t.omitted[o.Name] = true
-			tool, _ := t.session.Tool(o.Name) // one that has gone since has no name to report
-			t.emit(Event{Kind: ToolOmitted, Call: Call{Name: tool.QualifiedName, Tool: tool}, Text: fmt.Sprint(o.Err)})
-		}
-	}
-	return context.Cause(ctx)
-}
-
-// wellFormed returns m as a valid assistant message, whatever a provider made.
-func wellFormed(m llm.Message) llm.Message {
-	out := llm.Message{Role: llm.RoleAssistant}
-	ids := map[string]bool{"": true}
-	for _, p := range m.Parts {
-		if p.Type == llm.PartToolResult || p.Type == llm.PartToolCall && p.ToolCall == nil {
-			continue
-		}
-		if p.Type == llm.PartToolCall {
-			call := *p.ToolCall
-			if ids[call.ID] {
-				call.ID = "call_" + rand.Text()
-			}
-			ids[call.ID], p.ToolCall = true, &call
-		}
-		out.Parts = append(out.Parts, p)
-	}
-	return out
-}
-
-func (t *turn) emit(e Event) {
-	if t.onEvent == nil {
-		return
-	}
-	if err := guard("the event handler", func() error { t.onEvent(e); return nil }); err != nil {
-		t.onEvent = nil
-		t.fail(err)
-	}
-}
-
-func overLimit(limit string, most int) error {
-	return fmt.Errorf("agent: %w", &mcp.LimitError{Limit: limit, Max: int64(most)})
+	})
+	return res, err
 }

@@ -38,6 +38,10 @@ type Driver struct {
 	ID      string
 	Journal Journal
 
+	// StoresEvents has a call's last event come before the Save of its result, so
+	// that the Journal can write both at once.
+	StoresEvents bool
+
 	// Turn and Status are what was last saved, for Resume and Lookup. Resume
 	// changes Turn, also if it fails.
 	Turn   *Turn

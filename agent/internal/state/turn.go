@@ -41,6 +41,7 @@ type Settings struct {
 	Tools  []string        `json:"tools,omitzero"` // nil for all
 	Limits json.RawMessage `json:"limits,omitempty"`
 	Answer json.RawMessage `json:"answer,omitempty"` // the schema of the value that the turn must end with
+	Boxed  bool            `json:"boxed,omitempty"`  // the value is the member "value" of what Answer describes
 }
 
 // Memory is what a conversation carries from turn to turn besides its messages.

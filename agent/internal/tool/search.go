@@ -16,6 +16,7 @@ func searchTools() []Tool {
 		definition.Quiet = true
 		defined = append(defined, definition)
 	}
+	defined[2].Guarded = true // its calls are meant for a server, also if they cannot be unwrapped
 	return []Tool{
 		New(defined[0], func(ctx context.Context, c *Call) client.Result {
 			return Text(c.Offer.catalog.RunSearch(ctx, c.Arguments))
@@ -33,7 +34,7 @@ func (callTool) Unwrap(args json.RawMessage) (string, json.RawMessage, error) {
 	return toolview.Unwrap(args)
 }
 
-// Run is reached only by a call_tool inside another.
+// Run is never reached: a call is unwrapped or refused.
 func (callTool) Run(context.Context, *Call) client.Result {
 	return client.Failed(client.ErrUnknownTool)
 }

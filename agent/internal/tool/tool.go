@@ -44,8 +44,6 @@ type Definition struct {
 	// Guarded calls are validated and audited by the Session, whose interceptors
 	// may change their arguments. The tool passes the final ones to [Host.Confirm].
 	Guarded bool
-	// Final tools end the turn when they succeed, with their text as its answer.
-	Final bool
 }
 
 // Define describes a tool that belongs to no server.
@@ -75,14 +73,16 @@ type Call struct {
 
 // A Host is the loop, as a running call sees it. It is safe for concurrent use.
 type Host interface {
-	// Call makes an ordinary call of a tool that [Offer.Lookup] finds, and waits
-	// until it has ended or [Waits] for a person.
+	// Start begins an ordinary call of a tool that [Offer.Lookup] finds, and returns
+	// at once. Calls are approved and reported in the order of Start. The Handle is
+	// done when the call has ended or [Waits] for a person. One that still waits
+	// when Run has a final result is dropped.
 	//
 	// The key names it within this call, across runs. For a key that was used
-	// before, Call returns the result that is stored, or goes on with a call that
+	// before, Start gives the result that is stored, or goes on with a call that
 	// has been answered. Nothing is sent twice. Another name or other arguments
 	// under the same key fail with ErrDiverged.
-	Call(ctx context.Context, key, name string, args json.RawMessage) client.Result
+	Start(ctx context.Context, key, name string, args json.RawMessage) *client.Handle
 
 	// Note adds valid JSON to the call's own journal. It is stored with the turn,
 	// at the latest before the next nested call is sent.

@@ -1,0 +1,177 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/patchbay/patchbay/agent/internal/state"
+	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/call"
+	"github.com/patchbay/patchbay/internal/toolargs"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// Edit returns what [Options].Approve returns to allow a call with other arguments,
+// which are a JSON object. They are validated, and Approve is asked about them
+// with [Call].Edited set, so that the program's own rules hold for them too. The
+// model is told of the change.
+func Edit(arguments json.RawMessage) error { return &edit{arguments} }
+
+type edit struct{ arguments json.RawMessage }
+
+func (*edit) Error() string { return "the user changed the arguments" }
+
+// Unwrap makes the call with the old arguments one that was refused.
+func (*edit) Unwrap() error { return client.ErrRefused }
+
+// decide moves a call on from undecided, unless ctx ends first. Nobody is asked
+// about arguments that are not valid.
+func (d *dispatcher) decide(ctx context.Context, r *running) {
+	for c := r.record; c.Phase == state.Undecided && ctx.Err() == nil; {
+		asks := d.approve != nil && !r.definition.Quiet
+		var invalid error
+		if asks || !r.definition.Guarded {
+			invalid = d.agent.validate(r.definition.InputSchema, c.Arguments)
+		}
+		switch {
+		case invalid != nil && !r.definition.Guarded:
+			c.Refuse(fmt.Errorf("tool %q: invalid arguments: %w", c.Name, invalid))
+		case invalid != nil || !asks:
+			c.Phase = state.Ready // the Session refuses it, or its interceptors mend it and it is confirmed
+		default:
+			switch err := d.consult(ctx, r, c.Arguments, r.definition.NeedsApproval); {
+			case ctx.Err() != nil:
+			case err == nil:
+				c.Phase = state.Ready
+			case !d.reconsider(r, err):
+				c.Refuse(err)
+			}
+		}
+	}
+}
+
+// validate passes any value if the schema cannot be used, as a Session does.
+func (a *Agent) validate(schema, value json.RawMessage) error {
+	compiled, unusable := a.schemas.Compile(schema)
+	if unusable != nil {
+		return nil
+	}
+	return compiled.Validate(value)
+}
+
+// errAsk ends a run whose arguments must first be put to a person.
+var errAsk = fmt.Errorf("%w: %w", client.ErrSuspend, &client.Suspended{})
+
+// consult puts arguments to the approval hook, and records a yes.
+func (d *dispatcher) consult(ctx context.Context, r *running, args json.RawMessage, needsApproval bool) error {
+	c, asked := r.record, r.call()
+	asked.Arguments, asked.Edited = args, c.Edited && call.SameArguments(args, c.Arguments)
+	asked.Tool.NeedsApproval = needsApproval
+	r.proposed.Store(&args)
+	err := d.atRoot(func() error { return d.approve(ctx, asked) })
+	changed, isEdit := errors.AsType[*edit](err)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err == nil, isEdit && call.SameArguments(changed.arguments, args):
+		c.Shown, c.Approved = args, needsApproval && d.vouches
+		return nil
+	case errors.Is(err, client.ErrSuspend) && !d.canWait:
+		return fmt.Errorf("%w: %w", client.ErrRefused, errNoStore)
+	case errors.Is(err, client.ErrSuspend):
+		return errAsk
+	case errors.Is(err, client.ErrRefused):
+		return err
+	}
+	return fmt.Errorf("%w: %w", client.ErrRefused, err)
+}
+
+// atRoot calls an approval hook on the goroutine of the outermost turn, so that
+// sub-agents that run in parallel ask a person one at a time.
+func (s *scope) atRoot(hook func() error) (err error) {
+	if s.within == nil {
+		return guard("the approval hook", hook)
+	}
+	s.within.inParent(func(parent *scope) { err = parent.atRoot(hook) })
+	return err
+}
+
+// reconsider deals with an unsent call whose approver, the hook or the Session's,
+// neither allowed nor refused it, but edited it or left it to a person.
+func (d *dispatcher) reconsider(r *running, verdict error) bool {
+	const mostEdits = 8
+	c, proposal := r.record, r.proposal()
+	if changed, ok := errors.AsType[*edit](verdict); ok {
+		args, err := toolargs.Read(changed.arguments)
+		if r.edits++; r.edits > mostEdits {
+			err = overLimit("edits of a call", mostEdits)
+		}
+		switch {
+		case err != nil:
+			c.Refuse(fmt.Errorf("the tool was not run with the user's arguments: %w", err))
+		case call.SameArguments(args, proposal):
+			c.Phase, c.Shown, c.Approved = state.Ready, proposal, true
+		default:
+			c.Edit(args)
+		}
+		return true
+	}
+	switch {
+	case !d.canWait || !errors.Is(verdict, client.ErrSuspend):
+		return false
+	case c.Edited && !c.Approved && call.SameArguments(proposal, c.Arguments):
+		c.Phase, c.Shown, c.Approved = state.Ready, proposal, true // a person wrote exactly these
+	default:
+		t := r.definition.Tool
+		c.Shown, c.Approved = proposal, false
+		c.Tool = &mcp.Tool{Name: t.Name, Title: t.Title, Description: t.Description, InputSchema: t.InputSchema}
+		r.owner.Await(c, state.NeedsApproval)
+	}
+	return true
+}
+
+// proposal returns the arguments that were last put up for approval.
+func (r *running) proposal() json.RawMessage {
+	if p := r.proposed.Load(); p != nil {
+		return *p
+	}
+	return r.record.Arguments
+}
+
+// A grant is the yes that a call has, if any.
+type grant struct {
+	arguments json.RawMessage
+	approved  bool // it counts as the approval that policy demands
+	begun     bool // the call is at its server already, with whatever arguments
+}
+
+func grantOf(c *state.Call) grant {
+	if c.Shown == nil && (c.Approved || c.Checkpoint != nil) { // as the first format has it
+		return grant{c.Arguments, true, c.Checkpoint != nil}
+	}
+	return grant{arguments: c.Shown, approved: c.Approved}
+}
+
+func (g grant) covers(args json.RawMessage, mustCount bool) bool {
+	return g.begun || call.SameArguments(g.arguments, args) && (g.approved || !mustCount)
+}
+
+// Confirm implements [tool.Host]. A yes holds only for the arguments that it was
+// given for.
+func (r *running) Confirm(ctx context.Context, args json.RawMessage, needsApproval bool) (approved bool, err error) {
+	d := r.dispatcher
+	r.proposed.Store(&args)
+	switch {
+	case r.granted.covers(args, needsApproval && d.vouches):
+		return r.granted.approved, nil
+	case d.approve == nil:
+		return false, nil
+	}
+	d.desk.do(func() {
+		err = d.consult(ctx, r, args, needsApproval)
+		approved = r.record.Approved
+	})
+	return approved && err == nil, err
+}

@@ -1,0 +1,44 @@
+package toolargs
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+)
+
+const nullSchema = `{"required":["must"],"$defs":{"P":{"properties":{"x":{"type":"integer"},"kid":{"$ref":"#/$defs/P"}},"type":"object"},"L":{"$ref":"#/$defs/L"}},
+	"allOf":[{"properties":{"both":{"type":"string"}}}],"properties":{
+	"must":{"type":"string"},"opt":{"type":"string"},"enum":{"enum":["a"]},"ref":{"$ref":"#/$defs/P"},"same":{"$ref":"#/allOf/0/properties/both"},
+	"listed":{"type":["string","null"]},"union":{"anyOf":[{"$ref":"#/$defs/P"},{"type":"null"}]},"free":{},"loop":{"$ref":"#/$defs/L"},
+	"list":{"type":"array","items":{"$ref":"#/$defs/P"}},"pair":{"prefixItems":[{},{"$ref":"#/$defs/P"}]},"map":{"additionalProperties":{"type":"string"}}}}`
+
+func TestDropNulls(t *testing.T) {
+	for args, want := range map[string]string{
+		`{"opt":null,"enum":null,"ref":null,"both":null,"same":null,"n":9007199254740993}`: `{"n":9007199254740993}`,
+		`{"must":null,"listed":null,"union":null,"free":null,"loop":null,"unknown":null}`:  "",
+		`{"opt":"null","free":{"x":null}}`:                                                 "",
+		`{"union":{"x":null,"kid":{"x":1e400,"kid":null}}}`:                                `{"union":{"kid":{"x":1e400}}}`,
+		`{"list":[{"x":null},null],"pair":[{"x":null},{"x":null}],"map":{"a":null}}`:       `{"list":[{},null],"pair":[{"x":null},{}],"map":{}}`,
+	} {
+		if want == "" {
+			want = args
+		}
+		if got := Repair([]byte(args), []byte(nullSchema)); string(got) != want {
+			t.Errorf("%s became %s, want %s", args, got, want)
+		}
+	}
+}
+
+func FuzzRepair(f *testing.F) {
+	f.Add(`{"list":[{"x":null}],"opt":null}`, nullSchema)
+	f.Add(`{"a":{"a":null}}`, `{"anyOf":[{"$ref":"#"},{"$ref":"#"},{"$ref":"#"}],"properties":{"a":{"$ref":"#"}}}`)
+	f.Fuzz(func(t *testing.T, args, schema string) {
+		if codec.Valid([]byte(args), 64) != nil || codec.Valid([]byte(schema), 64) != nil {
+			return
+		}
+		if got := Repair([]byte(args), []byte(schema)); !json.Valid(got) {
+			t.Errorf("got %s", got)
+		}
+	})
+}
