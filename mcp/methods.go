@@ -567,6 +567,18 @@ func (v *CreateMessageResult) UnmarshalJSON(data []byte) error {
 }
 
 // MarshalJSON implements json.Marshaler.
+func (v SkillFrontmatter) MarshalJSON() ([]byte, error) {
+	type plain SkillFrontmatter
+	return encode(plain(v))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (v *SkillFrontmatter) UnmarshalJSON(data []byte) error {
+	type plain SkillFrontmatter
+	return decode(data, (*plain)(v))
+}
+
+// MarshalJSON implements json.Marshaler.
 func (v TaskRequest) MarshalJSON() ([]byte, error) {
 	type plain TaskRequest
 	return encode(plain(v))

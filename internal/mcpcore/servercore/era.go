@@ -81,6 +81,10 @@ func commonHandler(c *Call) func(*Call) error {
 		return when(caps.Prompts != nil, getPrompt)
 	case mcp.MethodComplete:
 		return when(caps.Completions != nil && c.srv.cfg.Complete != nil, complete)
+	case mcp.MethodListSkills, mcp.MethodGetSkill, mcp.MethodReadDirectory:
+		if c.srv.hasSkills.Load() { // or else a program may serve them itself
+			return when(caps.Extensions[mcp.ExtensionSkills] != nil, serveSkills)
+		}
 	case mcp.MethodInitialize, mcp.MethodDiscover, mcp.MethodPing, mcp.MethodSetLogLevel,
 		mcp.MethodSubscribe, mcp.MethodUnsubscribe, mcp.MethodListen:
 		return nil // of the other era

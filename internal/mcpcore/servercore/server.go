@@ -34,6 +34,8 @@ type Server struct {
 	resources catalog[*resource]
 	templates catalog[*template]
 	prompts   catalog[*prompt]
+	skills    catalog[*skill]
+	hasSkills atomic.Bool
 	watchers  watchers
 	tasks     taskTable
 	shared    *Conn // of the requests that belong to no connection

@@ -66,7 +66,7 @@ func run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer c.Close()
-	return errors.Join(useTools(ctx, c, s), useResources(ctx, c), usePrompts(ctx, c))
+	return errors.Join(useTools(ctx, c, s), useResources(ctx, c), usePrompts(ctx, c), useSkills(ctx, c, s))
 }
 
 // handlers play a person who accepts every form with its defaults, and a model.

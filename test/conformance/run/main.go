@@ -153,6 +153,13 @@ func runSide(ctx context.Context, s suite, cfg config, side, out string) ([]repo
 		if err := s.run(ctx, role(side), revision, target, dir); err != nil {
 			return nil, err
 		}
+		if revision == skillsRevision && side != "gateway" { // which relays a skill's files, but not its entry
+			skills, err := s.runSkills(ctx, side, target, dir)
+			if err != nil {
+				return nil, err
+			}
+			scenarios = append(scenarios, skills...)
+		}
 		reports = append(reports, judge(side, revision, scenarios, dir))
 	}
 	return reports, nil

@@ -36,7 +36,7 @@ func main() {
 func run(ctx context.Context, addr string) error {
 	srv := server.New(server.Options{Name: "patchbay-conformance", Version: "1.0.0", Complete: complete})
 	defer srv.Close()
-	if err := errors.Join(addTools(srv), addInputTools(srv), addTaskTools(srv), addResources(srv), addPrompts(srv)); err != nil {
+	if err := errors.Join(addTools(srv), addInputTools(srv), addTaskTools(srv), addResources(srv), addPrompts(srv), addSkills(srv)); err != nil {
 		return err
 	}
 	if addr == "" {
