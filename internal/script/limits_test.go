@@ -38,6 +38,7 @@ func TestEachRunawayEndsAtItsLimitWithTheHostsMemoryFlat(t *testing.T) {
 
 		{"a growing array", `const all = []; for (;;) all.push("x".repeat(1e5) + all.length)`, small, "memory"},
 		{"a doubling string", `let s = "x"; for (;;) s = (s + s).toUpperCase()`, small, "memory"},
+		{"a string that is never built", `let s = "x"; for (;;) s += s`, small, "memory"},
 		{"one large block", `return new Uint8Array(1e8).length`, small, "memory"},
 		{"one block beyond the machine", `return new ArrayBuffer(2 ** 46).byteLength`, small, "memory"},
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/clip"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -118,5 +119,5 @@ func cut(s string, n int) string {
 	if len(s) <= n {
 		return s
 	}
-	return strings.ToValidUTF8(s[:n], "") + "…"
+	return clip.Prefix(s, n) + "…"
 }

@@ -38,8 +38,8 @@ func (r *run) on(ctx context.Context, p *process) error {
 		if last, err = p.step(frame, r.limits.DataBytes-r.data+r.limits.OutputBytes+1, r.receive); err != nil {
 			break
 		}
-		if last.Kind == wire.OutOfTime || last.Kind == wire.TooDeep {
-			return r.end(last)
+		if last.Kind != wire.Idle && last.Kind != wire.Returned && last.Kind != wire.Threw {
+			return r.end(last) // at a limit, the step's calls are not begun
 		}
 		if err = r.journal.close(step, r.calls.digest(), last.Kind != wire.Idle); err != nil {
 			break
@@ -110,6 +110,8 @@ func (r *run) end(f wire.Frame) error {
 		return r.limits.overTime()
 	case wire.TooDeep:
 		return r.limits.overDepth()
+	case wire.TooLarge:
+		return r.limits.overMemory()
 	}
 	return errors.New(cut(string(f.Data), causeBytes))
 }

@@ -63,6 +63,7 @@ const (
 	Threw                      // Data
 	OutOfTime                  // the script was interrupted
 	TooDeep                    // the script's stack is full
+	TooLarge                   // the script has asked for more than any memory
 )
 
 // A Frame is one message.

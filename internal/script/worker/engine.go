@@ -133,7 +133,11 @@ func (e *engine) standing() wire.Frame {
 }
 
 func (e *engine) threw(value goja.Value) wire.Frame {
-	return e.output(wire.Threw, e.source.origin(value), e.console.show(value))
+	kind, text := wire.Threw, e.console.show(value)
+	if text == "RangeError: Invalid string length" || text == "RangeError: Invalid array or string length" {
+		kind = wire.TooLarge // goja joins strings lazily, so one can outgrow any memory without taking it
+	}
+	return e.output(kind, e.source.origin(value), text)
 }
 
 func (e *engine) failure(err error) wire.Frame {

@@ -1,0 +1,83 @@
+package codemode
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/patchbay/patchbay/agent/internal/tool"
+	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/script"
+	"github.com/patchbay/patchbay/internal/toolview"
+	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/session"
+)
+
+// runCode joins the script runner to the agent's loop, which makes a script's
+// calls and keeps their results and its journal with the turn.
+type runCode struct {
+	runner *script.Runner
+	direct []string
+	budget int
+}
+
+func (*runCode) Definition() tool.Definition { return quiet(script.Definitions(nil, 0)[0]) }
+
+// Shape offers run_code in place of the tools that a script can call.
+func (r *runCode) Shape(_ context.Context, o *tool.Offer) error {
+	hidden := map[string]bool{}
+	for _, t := range slices.Concat(o.Servers, o.Own) {
+		hidden[t.Alias] = !slices.Contains(r.direct, t.Alias) && !t.Matches(r.direct...)
+	}
+	o.Shown = slices.DeleteFunc(o.Shown, func(t llm.Tool) bool { return hidden[t.Name] })
+
+	offered := script.Definitions(byAlias(o.Servers), min(r.budget, o.MaxBytes))
+	if len(o.Own) > 0 { // which no search finds
+		offered[0].Description += "\n\n" + script.Declare(byAlias(o.Own))
+	}
+	o.Add(tool.New(quiet(offered[0]), r.Run))
+	if len(offered) > 1 {
+		o.Add(tool.New(quiet(offered[1]), search))
+		o.Prompt = append(o.Prompt, "The tools that search_tools finds come from these servers: "+toolview.Servers(o.Servers))
+	}
+	return nil
+}
+
+func (r *runCode) Run(ctx context.Context, call *tool.Call) client.Result {
+	var names []string
+	for _, t := range slices.Concat(call.Offer.Servers, call.Offer.Own) {
+		names = append(names, t.Alias)
+	}
+	return r.runner.Run(ctx, script.Script{
+		Code: codec.Unquote(codec.Get(call.Arguments, "code")), Tools: names,
+		Journal: call.Notes, Note: call.Host.Note,
+		Start: func(ctx context.Context, c script.Call) *client.Handle {
+			return call.Host.Start(ctx, strconv.Itoa(c.N), c.Name, c.Arguments)
+		},
+	})
+}
+
+func search(ctx context.Context, call *tool.Call) client.Result {
+	limit := min(cmp.Or(max(codec.Int(codec.Get(call.Arguments, "limit")), 0), 5), 30)
+	found, err := call.Offer.Search(ctx, codec.Unquote(codec.Get(call.Arguments, "query")), int(limit))
+	return tool.Text(script.Declare(byAlias(found)), err)
+}
+
+// quiet defines a tool that needs no approval of its own.
+func quiet(t mcp.Tool) tool.Definition {
+	d := tool.Define(t.Name, t.Description, t.InputSchema)
+	d.Quiet = true
+	return d
+}
+
+func byAlias(tools []session.Tool) []mcp.Tool {
+	named := make([]mcp.Tool, len(tools))
+	for i, t := range tools {
+		named[i] = t.Tool
+		named[i].Name = t.Alias
+	}
+	return named
+}
