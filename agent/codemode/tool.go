@@ -5,12 +5,13 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/patchbay/patchbay/agent/internal/tool"
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/clip"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/script"
-	"github.com/patchbay/patchbay/internal/toolview"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/session"
@@ -41,29 +42,40 @@ func (r *runCode) Shape(_ context.Context, o *tool.Offer) error {
 	o.Add(tool.New(quiet(offered[0]), r.Run))
 	if len(offered) > 1 {
 		o.Add(tool.New(quiet(offered[1]), search))
-		o.Prompt = append(o.Prompt, "The tools that search_tools finds come from these servers: "+toolview.Servers(o.Servers))
+		o.Prompt = append(o.Prompt, sources(o.Servers))
 	}
 	return nil
 }
 
 func (r *runCode) Run(ctx context.Context, call *tool.Call) client.Result {
-	var names []string
-	for _, t := range slices.Concat(call.Offer.Servers, call.Offer.Own) {
-		names = append(names, t.Alias)
-	}
-	return r.runner.Run(ctx, script.Script{
-		Code: codec.Unquote(codec.Get(call.Arguments, "code")), Tools: names,
-		Journal: call.Notes, Note: call.Host.Note,
+	s := script.Script{
+		Code: codec.Unquote(codec.Get(call.Arguments, "code")), Journal: call.Notes,
 		Start: func(ctx context.Context, c script.Call) *client.Handle {
 			return call.Host.Start(ctx, strconv.Itoa(c.N), c.Name, c.Arguments)
 		},
-	})
+	}
+	for _, t := range slices.Concat(call.Offer.Servers, call.Offer.Own) {
+		s.Tools = append(s.Tools, t.Alias)
+	}
+	if call.CanWait {
+		s.Note = call.Host.Note
+	}
+	return r.runner.Run(ctx, s)
 }
 
 func search(ctx context.Context, call *tool.Call) client.Result {
 	limit := min(cmp.Or(max(codec.Int(codec.Get(call.Arguments, "limit")), 0), 5), 30)
 	found, err := call.Offer.Search(ctx, codec.Unquote(codec.Get(call.Arguments, "query")), int(limit))
 	return tool.Text(script.Declare(byAlias(found)), err)
+}
+
+// sources tells the model roughly what there is to find.
+func sources(tools []session.Tool) string {
+	servers := make([]string, len(tools))
+	for i, t := range tools {
+		servers[i] = t.Server
+	}
+	return "The tools that search_tools finds come from these servers: " + clip.Prefix(strings.Join(slices.Compact(servers), ", "), 1500)
 }
 
 // quiet defines a tool that needs no approval of its own.
