@@ -4,12 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/patchbay/patchbay/agent/internal/journal"
 	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/store"
 )
 
-// formatVersion is that of both stored formats, the conversation and the turn.
+// formatVersion is that of a saved Conversation.
 const formatVersion = 1
 
 // Conversation is the history of a chat, as plain data. The zero value is an
@@ -85,33 +86,12 @@ func (c Conversation) MarshalJSON() ([]byte, error) {
 // [store.ErrDamaged] for anything else that is not a valid conversation.
 func (c *Conversation) UnmarshalJSON(data []byte) error {
 	var read Conversation
-	if err := decodeStored(data, (*plainConversation)(&read)); err != nil {
+	if err := journal.Decode(data, formatVersion, (*plainConversation)(&read)); err != nil {
 		return fmt.Errorf("agent: reading a conversation: %w", err)
 	}
 	if err := read.Validate(); err != nil {
 		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
 	*c = read
-	return nil
-}
-
-// decodeStored looks at the version first, since a later format may not fit v.
-func decodeStored[T any](data []byte, v *T) error {
-	var head struct {
-		Version int `json:"version"`
-	}
-	err := json.Unmarshal(data, &head)
-	switch {
-	case err != nil:
-	case head.Version > formatVersion:
-		return fmt.Errorf("%w: version %d", store.ErrNewerFormat, head.Version)
-	case head.Version < 1:
-		return fmt.Errorf("%w: no format version", store.ErrDamaged)
-	default:
-		err = json.Unmarshal(data, v)
-	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
-	}
 	return nil
 }

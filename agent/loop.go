@@ -22,7 +22,7 @@ type loop struct {
 	menu     menu
 	model    asker
 	want     *wanted  // the value that the turn must end with, if any
-	lease    *journal // the Agent's own hold on the stored turn, if it has one
+	lease    *storedTurn // the Agent's own hold on the stored turn, if it has one
 	answered bool
 }
 
@@ -68,7 +68,7 @@ func (l *loop) run(ctx context.Context) (*Result, error) {
 		if next != state.Suspended {
 			return resultOf(l.state, ""), err
 		}
-		l.hold(l.agent.newJournal(rand.Text()))
+		l.hold(l.agent.newStoredTurn(rand.Text()))
 	}
 	if saveErr := l.save(ctx, next); saveErr != nil {
 		if !errors.Is(err, saveErr) {
@@ -85,7 +85,7 @@ func (l *loop) run(ctx context.Context) (*Result, error) {
 }
 
 // hold has the turn stored in the Agent's own journal.
-func (l *loop) hold(j *journal) { l.lease, l.driver.Journal, l.driver.ID = j, j, j.id }
+func (l *loop) hold(j *storedTurn) { l.lease, l.driver.Journal, l.driver.ID = j, j, j.id }
 
 func (l *loop) steps(ctx context.Context) (err error) {
 	for !l.answered {

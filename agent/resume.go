@@ -56,7 +56,7 @@ func (a *Agent) Resume(ctx context.Context, id string, answers map[string]elicit
 			return nil, err
 		case status == state.Finished:
 			return nil, ErrAnswered
-		case j != nil && j.last.busy():
+		case j != nil && j.log.Busy():
 			return nil, ErrBusy
 		case status == state.Suspended && len(answers) == 0 && len(s.Questions()) > 0:
 			return nil, errors.New("agent: the turn has open questions, and no answer was given")
@@ -85,14 +85,14 @@ func (a *Agent) Resume(ctx context.Context, id string, answers map[string]elicit
 }
 
 // find returns a stored turn. It has no journal if it comes from a driver.
-func (a *Agent) find(ctx context.Context, id string, driver *state.Driver) (j *journal, s *state.Turn, status state.Status, err error) {
+func (a *Agent) find(ctx context.Context, id string, driver *state.Driver) (j *storedTurn, s *state.Turn, status state.Status, err error) {
 	if driver != nil {
 		return nil, driver.Turn, driver.Status, nil
 	}
 	if err := guard("the store", func() (err error) { j, s, err = a.load(ctx, id); return err }); err != nil {
 		return nil, nil, "", err
 	}
-	return j, s, j.last.Status, nil
+	return j, s, j.log.Status(), nil
 }
 
 // Lookup returns where a stored turn stands, without changing it. The Result
@@ -123,9 +123,9 @@ func (a *Agent) abandon(ctx context.Context, conv *Conversation) error {
 		return nil
 	case err != nil:
 		return err
-	case j.last.busy():
+	case j.log.Busy():
 		return ErrBusy
-	case j.last.Status != state.Finished:
+	case j.log.Status() != state.Finished:
 		if err := j.Save(ctx, state.Finished, s); err != nil {
 			return err
 		}

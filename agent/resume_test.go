@@ -195,7 +195,7 @@ func TestTurnFormat(t *testing.T) {
 	v1 := string(must(os.ReadFile("testdata/turn-v1.json")))
 	for data, want := range map[string]error{
 		v1[:len(v1)/2]: store.ErrDamaged,
-		strings.Replace(v1, `"version": 1`, `"version": 2`, 1): store.ErrNewerFormat,
+		strings.Replace(v1, `"version": 1`, `"version": 3`, 1): store.ErrNewerFormat,
 		strings.Replace(v1, `"needs_approval"`, `"done"`, 1):   store.ErrDamaged,
 		strings.Replace(v1, `"suspended"`, `"lost"`, 1):        store.ErrDamaged,
 	} {

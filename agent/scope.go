@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"net/url"
 
+	"github.com/patchbay/patchbay/agent/internal/journal"
 	"github.com/patchbay/patchbay/agent/internal/kept"
 	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/llm"
@@ -58,8 +58,7 @@ func (a *Agent) newScope(s *state.Turn, driver *state.Driver, onEvent func(Event
 	case sc.driver.Results != "":
 		sc.results.Shelf = kept.Stored{Store: a.opts.Store, Prefix: driver.Results, TTL: driver.ResultTTL}
 	default:
-		prefix := "agent/result/" + url.PathEscape(a.session.User()) + "/"
-		sc.results.Shelf = kept.Stored{Store: a.opts.Store, Prefix: prefix, TTL: a.opts.Limits.Retention}
+		sc.results.Shelf = kept.Stored{Store: a.opts.Store, Prefix: journal.ResultsOf(a.session.User()), TTL: a.opts.Limits.Retention}
 	}
 	return sc, nil
 }
