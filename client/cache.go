@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"maps"
 	"math"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/mcp"
@@ -78,6 +80,9 @@ func (c *Client) fetch(ctx context.Context, o *clientcore.CallOptions) ([]byte, 
 	if o.OnTTL != nil {
 		o.OnTTL(fresh)
 	}
+	if o.Unkept {
+		return reply.Result, nil
+	}
 	if public {
 		key = key.public()
 	} else if key.credentials != c.credentials() {
@@ -99,11 +104,15 @@ func metaKey(meta mcp.Meta) string {
 	return string(key)
 }
 
-func (c *Client) credentials() string {
+func (c *Client) credentials() (fingerprint string) {
 	if c.opts.Fingerprint == nil {
 		return ""
 	}
-	return c.opts.Fingerprint()
+	if err := contain.Call(func() { fingerprint = c.opts.Fingerprint() }); err != nil {
+		c.report("private results go uncached: %w", err)
+		return rand.Text() // it matches no other
+	}
+	return fingerprint
 }
 
 func (c *cache) get(key cacheKey) (result []byte, drops int) {

@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
-	"github.com/patchbay/patchbay/internal/mcpcore/schema"
+	"github.com/patchbay/patchbay/internal/mcpcore/tooldef"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -19,48 +18,63 @@ import (
 // input schema before anything is sent, and structured output against the output
 // schema on arrival; the tools are listed first if they have not been.
 func (c *Client) Call(ctx context.Context, tool string, args any, opts ...CallOption) Result {
-	raw, err := codec.Arguments(args, c.opts.Limits.Depth)
-	if err != nil {
-		return c.failed(tool, badArguments(err), false)
+	if ready, ok := args.(*clientcore.CallOptions); ok { // from a Session, which has its own catalogue
+		return c.send(ctx, ready)
 	}
+	raw, err := tooldef.Encode(args, c.opts.Limits.Depth)
 	o := clientcore.CallOptions{Request: clientcore.Request{Method: mcp.MethodCallTool, Name: tool, Params: raw}}
-	if err := clientcore.Apply(&o, opts); err != nil {
+	if err == nil {
+		err = clientcore.Apply(&o, opts)
+	}
+	if err != nil {
 		return c.failed(tool, err, false)
 	}
-	if h, ok := ctx.Value(clientcore.HandleKey{}).(*Handle); ok {
-		o.OnTask = func(id string) { h.taskID.Store(&id) }
-	}
-
 	set, err := c.prepare(ctx, &o, c.tools.current.Load(), false)
 	if err != nil {
 		return c.failed(tool, err, o.ResumesTask())
 	}
-	reply, err := c.conn.Do(ctx, &o.Request)
-	if err != nil && !reply.MayHaveRun && errors.Is(err, &mcp.Error{Code: mcp.CodeHeaderMismatch}) {
+	r := c.send(ctx, &o)
+	if !r.MayHaveRun && errors.Is(r.Err, &mcp.Error{Code: mcp.CodeHeaderMismatch}) {
 		// The schema that says which headers to send has changed.
-		o.Spent = new(reply.Spent)
-		if set, err = c.prepare(ctx, &o, set, true); err == nil {
-			reply, err = c.conn.Do(ctx, &o.Request)
+		if set, err = c.prepare(ctx, &o, set, true); err != nil {
+			return c.failed(tool, err, false)
 		}
+		r = c.send(ctx, &o)
 	}
-	if err != nil {
-		return c.failed(tool, err, reply.MayHaveRun || o.ResumesTask())
-	}
-	r := c.decodeResult(tool, reply.Result)
 	if r.Outcome == OK && !o.Unchecked {
-		c.checkOutput(ctx, &o, set, &r, reply.Spent)
+		c.checkOutput(ctx, &o, set, &r)
 	}
 	return r
+}
+
+// send makes a call whose arguments have been checked, and decodes its result.
+func (c *Client) send(ctx context.Context, o *clientcore.CallOptions) Result {
+	o.Header = nil
+	o.AsTask = o.Tool != nil && o.Tool.AsTask(o.AsTask) && codec.Get(c.conn.Info().Capabilities.Tasks["requests"], "tools", "call") != nil
+	if o.Tool != nil && c.mirrors() {
+		var err error
+		if o.Header, err = o.Tool.Header(o.Params); err != nil {
+			return c.failed(o.Name, err, o.ResumesTask())
+		}
+	}
+	if h, ok := ctx.Value(clientcore.HandleKey{}).(*Handle); ok {
+		o.OnTask = func(id string) { h.taskID.Store(&id) }
+	}
+	reply, err := c.conn.Do(ctx, &o.Request)
+	if err != nil {
+		return c.failed(o.Name, err, reply.MayHaveRun || o.ResumesTask())
+	}
+	return c.decodeResult(o.Name, reply.Result)
 }
 
 // Start begins a call and returns at once. Ctx bounds the call, not only its
 // start. Args is not used after Start returns.
 func (c *Client) Start(ctx context.Context, tool string, args any, opts ...CallOption) *Handle {
-	raw, err := codec.Arguments(args, c.opts.Limits.Depth)
+	raw, err := tooldef.Encode(args, c.opts.Limits.Depth)
 	raw = bytes.Clone(raw)
 	return Go(ctx, func(ctx context.Context) Result {
 		if err != nil {
-			return c.failed(tool, badArguments(err), false)
+			return c.failed(tool, err, false)
 		}
 		return c.Call(ctx, tool, raw, opts...)
 	})
@@ -72,66 +86,33 @@ func (c *Client) failed(tool string, err error, mayHaveRun bool) Result {
 	return r
 }
 
-// badArguments describes arguments that do not even make a JSON object.
-func badArguments(err error) error {
-	if _, limited := errors.AsType[*mcp.LimitError](err); limited {
-		return err
-	}
-	violation := mcp.Violation{Keyword: "type", Message: "the arguments must be a JSON object: " + err.Error()}
-	return fmt.Errorf("invalid arguments: %w", &mcp.ValidationError{Violations: []mcp.Violation{violation}})
-}
-
-// prepare checks a call against the tool's definition, and adds to it what the
-// definition asks for. Rather than refuse a call on the word of a listing that
-// may be out of date, it lists again. It returns the listing that it used.
-func (c *Client) prepare(ctx context.Context, o *clientcore.CallOptions, set *toolSet, relist bool) (*toolSet, error) {
+// prepare finds the tool's definition and checks the call against it. Rather than
+// refuse a call on the word of a listing that may be out of date, it lists again.
+// It returns the listing that it used.
+func (c *Client) prepare(ctx context.Context, o *clientcore.CallOptions, set *toolSet, relist bool) (_ *toolSet, err error) {
 	if relist = relist || set == nil; relist {
-		var err error
 		if set, err = c.relist(ctx, set, o); err != nil {
 			return nil, err
 		}
 	}
-	t := set.byName[o.Name]
-	unchecked := o.Unchecked || o.ResumesTask()
-	var err error
-	switch {
-	case t == nil && (unchecked || set.partial):
-		o.AsTask = false
-		return set, nil
-	case t == nil:
+	switch o.Tool = set.byName[o.Name]; {
+	case o.Unchecked || o.ResumesTask() || o.Tool == nil && set.partial:
+	case o.Tool == nil:
 		err = ErrUnknownTool
-	case c.compiled(o.Name, t).input != nil && !unchecked:
-		if err = c.validate(t.input, o.Params); err != nil {
-			err = fmt.Errorf("invalid arguments: %w", err)
-		}
+	default:
+		err = c.check(o.Name, o.Tool.CheckInput, o.Params)
 	}
-	if err != nil && !relist && (c.outdated(set) || t == nil && time.Since(set.listedAt) > relistAfter) {
+	if err != nil && !relist && (c.outdated(set) || o.Tool == nil && time.Since(set.listedAt) > relistAfter) {
 		return c.prepare(ctx, o, set, true)
 	}
-	if err != nil {
-		return nil, err
-	}
-	o.AsTask = (t.tasks == mcp.TaskRequired || t.tasks == mcp.TaskOptional && o.AsTask) &&
-		codec.Get(c.conn.Info().Capabilities.Tasks["requests"], "tools", "call") != nil
-	fields, err := t.headers.Values(o.Params)
-	if err != nil {
-		return nil, badArguments(err)
-	}
-	if o.Header = nil; len(fields) > 0 {
-		o.Header = http.Header{}
-		for _, f := range fields {
-			o.Header.Set(f.Name, f.Value)
-		}
-	}
-	return set, nil
+	return set, err
 }
 
-// validate passes a value that is too costly to check: that is the server's to refuse.
-func (c *Client) validate(s *schema.Schema, value []byte) error {
-	err := s.Validate(value)
-	if _, costly := errors.AsType[*mcp.LimitError](err); costly {
-		c.report("a value went unchecked: %w", err)
-		return nil
+// check runs one of a tool's two checks, and reports a value that went unchecked.
+func (c *Client) check(tool string, check func([]byte) (unchecked, err error), value []byte) error {
+	unchecked, err := check(value)
+	if unchecked != nil {
+		c.report("tool %q: %w", tool, unchecked)
 	}
 	return err
 }
@@ -170,26 +151,20 @@ func (e *toolFailure) Unwrap() []error {
 }
 
 // checkOutput makes r a ProtocolError if it breaks the tool's output schema.
-func (c *Client) checkOutput(ctx context.Context, o *clientcore.CallOptions, set *toolSet, r *Result, spent time.Duration) {
-	err := c.validateOutput(set, o.Name, r.Value.StructuredContent)
+func (c *Client) checkOutput(ctx context.Context, o *clientcore.CallOptions, set *toolSet, r *Result) {
+	check := func(set *toolSet) error {
+		if tool := set.byName[o.Name]; tool != nil {
+			return c.check(o.Name, tool.CheckOutput, r.Value.StructuredContent)
+		}
+		return nil
+	}
+	err := check(set)
 	if err != nil && c.outdated(set) {
-		o.Spent = new(spent)
 		if set, listErr := c.relist(ctx, set, o); listErr == nil {
-			err = c.validateOutput(set, o.Name, r.Value.StructuredContent)
+			err = check(set)
 		}
 	}
 	if err != nil {
-		r.Outcome, r.Err = ProtocolError, c.wrap(fmt.Errorf("tool %q: the result does not fit the output schema: %w", o.Name, err))
-	}
-}
-
-func (c *Client) validateOutput(set *toolSet, name string, value []byte) error {
-	switch t := set.byName[name]; {
-	case t == nil || c.compiled(name, t).output == nil:
-		return nil
-	case value == nil:
-		return errors.New("it has no structured content")
-	default:
-		return c.validate(t.output, value)
+		r.Outcome, r.Err = ProtocolError, c.wrap(fmt.Errorf("tool %q: %w", o.Name, err))
 	}
 }

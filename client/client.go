@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/proc"
@@ -16,6 +16,7 @@ import (
 
 // Client is a connection to one server. It is safe for concurrent use.
 type Client struct {
+	link
 	opts       Options // with the defaults filled in
 	conn       *clientcore.Conn
 	process    *proc.Process // nil unless the server is a child
@@ -26,6 +27,8 @@ type Client struct {
 	tools   toolTable
 	unwatch func()
 }
+
+type link = clientcore.Link
 
 // Info is what a server said of itself.
 type Info struct {
@@ -57,12 +60,15 @@ func Connect(ctx context.Context, endpoint Endpoint, opts *Options) (*Client, er
 	if err != nil {
 		return nil, c.wrap(&StartError{Err: err, Stderr: c.Stderr()})
 	}
-	c.conn = conn
+	c.conn, c.link = conn, clientcore.NewLink(conn)
 	c.events.start(conn)
 	if watch := c.opts.Handlers.Roots.Watch; watch != nil {
-		c.unwatch = watch(func() {
+		changed := func() {
 			conn.Go(func() { _ = conn.RootsChanged(context.Background()) }) // it fails only with the connection
-		})
+		}
+		if err := contain.Call(func() { c.unwatch = watch(changed) }); err != nil {
+			c.report("changes of the roots go unannounced: %w", err)
+		}
 	}
 	return c, nil
 }
@@ -73,9 +79,7 @@ func (c *Client) configure() (err error) {
 		o.Info.Name = "patchbay"
 	}
 	o.Info.Version = cmp.Or(o.Info.Version, "0")
-	if o.Logger == nil {
-		o.Logger = slog.New(slog.DiscardHandler)
-	} else if o.Name != "" {
+	if o.Logger = contain.Logger(o.Logger); o.Name != "" {
 		o.Logger = o.Logger.With("server", o.Name)
 	}
 	if o.Protocol != "" && revision.Find(o.Protocol) == nil {
@@ -96,7 +100,9 @@ func (c *Client) configure() (err error) {
 // Close cancels the calls in flight and ends the connection. A child process, and
 // all that it started, is gone when Close returns. It may be called many times.
 func (c *Client) Close() error {
-	c.unwatch()
+	if err := contain.Call(c.unwatch); err != nil {
+		c.opts.Logger.Error("could not stop watching the roots", "error", err)
+	}
 	c.conn.Close()
 	return nil
 }

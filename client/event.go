@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/mcp"
@@ -52,7 +53,6 @@ func (c *Client) notified(method string, params []byte) {
 	case mcp.NotifyToolsChanged:
 		e.Kind = ToolsChanged
 		c.cache.drop("", mcp.MethodListTools)
-		c.tools.changes.Add(1)
 	case mcp.NotifyResourcesChanged:
 		e.Kind = ResourcesChanged
 		c.cache.drop("", mcp.MethodListResources, mcp.MethodListTemplates, mcp.MethodReadResource)
@@ -157,7 +157,7 @@ func (q *eventQueue) run() {
 }
 
 func (q *eventQueue) call(e Event) (err error) {
-	defer clientcore.Recover(&err)
+	defer contain.Recover(&err)
 	q.deliver(e)
 	return nil
 }

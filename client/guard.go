@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/httpclient"
 )
 
@@ -56,7 +57,8 @@ func GuardedHTTPClient(guard *Guard) *http.Client {
 	return &http.Client{Transport: pool}
 }
 
-func (g *Guard) dial(ctx context.Context, network, address string) (net.Conn, error) {
+func (g *Guard) dial(ctx context.Context, network, address string) (_ net.Conn, err error) {
+	defer contain.Recover(&err) // net/http dials on a goroutine of its own
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
 )
 
@@ -30,7 +31,7 @@ func Go(ctx context.Context, call func(context.Context) Result) *Handle {
 				h.result = Result{Outcome: ProtocolError, Err: panicked, MayHaveRun: true}
 			}
 		}()
-		defer clientcore.Recover(&panicked)
+		defer contain.Recover(&panicked)
 		h.result = call(ctx)
 	}()
 	return h

@@ -90,7 +90,7 @@ func (c *Client) pages(ctx context.Context, opts []CallOption, method, member st
 		}
 		limits, followed, cursor := &c.opts.Limits, map[string]bool{}, ""
 		for size, restarted := 0, false; declared; {
-			result, err := c.fetch(ctx, &o)
+			result, err := c.page(ctx, &o)
 			refusal, refused := errors.AsType[*mcp.Error](err)
 			switch first := len(followed) == 0; {
 			case refused && first && refusal.Code == mcp.CodeMethodNotFound:
@@ -143,4 +143,14 @@ func (c *Client) pages(ctx context.Context, opts []CallOption, method, member st
 			}
 		}
 	}
+}
+
+// page fetches one page. It has all the time of a call, unless the listing is part
+// of one.
+func (c *Client) page(ctx context.Context, o *clientcore.CallOptions) ([]byte, error) {
+	if o.Spent = 0; o.Within != nil {
+		o.Clock = *o.Within
+		defer func() { *o.Within = o.Clock }()
+	}
+	return c.fetch(ctx, o)
 }

@@ -57,7 +57,7 @@ type Options struct {
 type Limits struct {
 	MessageBytes int // of one message, sent or received
 	Depth        int // of JSON nesting
-	InFlight     int // calls at once; further ones wait their turn
+	InFlight     int // requests at the server at once; further ones wait for a slot
 	Pages        int // in one listing
 	Rounds       int // of input in one call
 	CacheBytes   int // of cached results; negative turns the cache off
@@ -80,9 +80,9 @@ func (l Limits) withDefaults() (Limits, error) {
 		Pages:        cmp.Or(l.Pages, 1000),
 		Rounds:       cmp.Or(l.Rounds, 16),
 		CacheBytes:   cmp.Or(l.CacheBytes, 16<<20),
-		Start:        cmp.Or(l.Start, 60*time.Second),
+		Start:        cmp.Or(l.Start, clientcore.DefaultStart),
 		Probe:        cmp.Or(l.Probe, 2*time.Second),
-		Idle:         cmp.Or(l.Idle, clientcore.DefaultIdle),
+		Idle:         cmp.Or(l.Idle, time.Minute),
 		Call:         cmp.Or(l.Call, clientcore.DefaultCall),
 		Person:       cmp.Or(l.Person, 10*time.Minute),
 	}, nil

@@ -1,14 +1,18 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"math"
 	"reflect"
 	"slices"
 	"sync"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/backoff"
 	"github.com/patchbay/patchbay/session"
 )
 
@@ -18,6 +22,7 @@ type setup struct {
 	defaults Options // as given
 	policy   session.Policy
 	entries  []*entry
+	vacated  chan struct{} // closed when the shared servers that it replaced have stopped
 }
 
 // An entry is an enabled server. It passes from one setup to the next for as
@@ -25,6 +30,7 @@ type setup struct {
 type entry struct {
 	Server
 	shared *session.Shared // nil unless the server is shared
+	after  <-chan struct{} // it starts only then
 }
 
 func (s *setup) find(name string) *entry {
@@ -50,7 +56,7 @@ func (h *Host) newSetup(opts *Options, previous *setup) (*setup, error) {
 	if err = errors.Join(err, opts.Policy.Validate()); err != nil {
 		return nil, err
 	}
-	next := &setup{defaults: *opts, policy: opts.Policy}
+	next := &setup{defaults: *opts, policy: opts.Policy, vacated: make(chan struct{})}
 	if opts.PinFile != "" && opts.Policy.Pins == nil {
 		next.policy.Pins, err = session.ReadPins(opts.PinFile)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -62,7 +68,7 @@ func (h *Host) newSetup(opts *Options, previous *setup) (*setup, error) {
 	for _, s := range servers {
 		e := previous.find(s.Name)
 		if e == nil || !same(e.Server, s) {
-			if e, err = h.newEntry(s); err != nil {
+			if e, err = h.newEntry(s, next.vacated); err != nil {
 				return nil, err
 			}
 		}
@@ -81,24 +87,29 @@ func (h *Host) setRoots(paths []string) error {
 	return nil
 }
 
-func (h *Host) newEntry(s Server) (e *entry, err error) {
-	e = &entry{Server: s}
+func (h *Host) newEntry(s Server, after <-chan struct{}) (e *entry, err error) {
+	e = &entry{Server: s, after: after}
 	if s.Shared {
-		e.shared, err = session.Share(h.define(s, &SessionOptions{}), &session.Options{
+		e.shared, err = session.Share(h.define(e, &SessionOptions{}), &session.Options{
 			Info: h.opts.Info, Extensions: h.opts.Extensions, Handlers: h.opts.Handlers, Store: h.opts.Store, Logger: h.opts.Logger,
 		})
 	}
 	return e, err
 }
 
+// ErrIncomplete is wrapped by the error of an [Host.Apply] that did make its change:
+// a required server did not come up, or a name was taken by a Session's own server.
+var ErrIncomplete = errors.New("the change was made, but not every server is up")
+
 // Apply changes the Host, and every open Session, to the Servers, Limits,
-// Supervision, Roots, Policy and PinFile of opts. Its other fields are ignored.
-// Only servers that were added, removed or changed are started or stopped; a
-// change of Handlers alone does not count.
+// Supervision, Roots, Policy, PinFile and Drain of opts. Its other fields are
+// ignored. Only servers that were added, removed or changed are started or
+// stopped; a change of Handlers alone does not count.
 //
-// Invalid options change nothing. Otherwise the change is made even if Apply
-// returns an error, which then says that a required server did not come up, or
-// that a name was taken by a Session's own server. ctx bounds the wait.
+// The new policy and list of servers hold at once, whatever an earlier Apply is
+// still waiting for. Apply then waits for the servers to stop and start, and ctx
+// bounds that wait. An error that does not match [ErrIncomplete] means that
+// nothing has changed.
 func (h *Host) Apply(ctx context.Context, opts Options) error {
 	return h.change(ctx, func(previous *setup) (*setup, error) { return h.newSetup(&opts, previous) })
 }
@@ -107,9 +118,10 @@ func (h *Host) Apply(ctx context.Context, opts Options) error {
 func (h *Host) reshare(ctx context.Context, server string) error {
 	return h.change(ctx, func(previous *setup) (_ *setup, err error) {
 		next := *previous
-		next.entries = slices.Clone(previous.entries)
+		next.entries, next.vacated = slices.Clone(previous.entries), make(chan struct{})
+		next.defaults.Drain = 0 // nothing may go on under the last identity; the next Apply brings its own
 		if i := slices.Index(next.entries, previous.find(server)); i >= 0 {
-			next.entries[i], err = h.newEntry(next.entries[i].Server)
+			next.entries[i], err = h.newEntry(next.entries[i].Server, next.vacated)
 		}
 		return &next, err
 	})
@@ -121,64 +133,87 @@ func (h *Host) change(ctx context.Context, build func(previous *setup) (*setup, 
 		return err
 	}
 	defer end()
-	h.applying.Lock()
-	defer h.applying.Unlock()
-	previous := h.config.Load()
-	next, err := build(previous)
+	next, waits, err := h.switchTo(build)
 	if err != nil {
 		return err
 	}
-	h.config.Store(next)
-	// The old process goes first: it may hold a port or a file that the new needs.
-	previous.closeShared(next)
-	var first error
-	var once sync.Once
-	h.eachSession(func(u *userSession) {
-		if err := u.sync(ctx, ""); err != nil {
-			once.Do(func() { first = err }) // the other Sessions would say the same
-		}
-	})
-	return first
+	for _, wait := range waits {
+		err = cmp.Or(err, wait(ctx)) // the other Sessions would say the same
+	}
+	backoff.Sleep(ctx, math.MaxInt64, next.vacated)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrIncomplete, err)
+	}
+	return nil
 }
 
-// sync brings the Session up to the Host's current setup. It also replaces the
-// server named renew, if there is one.
-func (u *userSession) sync(ctx context.Context, renew string) error {
+// A wait waits for the servers that a change starts and stops in one Session.
+type wait func(context.Context) error
+
+// switchTo puts the next setup in force everywhere. It waits for no server.
+func (h *Host) switchTo(build func(previous *setup) (*setup, error)) (next *setup, waits []wait, err error) {
+	h.applying.Lock()
+	defer h.applying.Unlock()
+	previous := h.config.Load()
+	if next, err = build(previous); err != nil {
+		return nil, nil, err
+	}
+	h.config.Store(next)
+	var drained []<-chan struct{}
+	for _, u := range h.openSessions() {
+		wait, stopped := u.sync("")
+		waits, drained = append(waits, wait), append(drained, stopped)
+	}
+	h.work.Go(func() {
+		if next.defaults.Drain <= 0 {
+			// The old process goes first: it may hold a port or a file that the new needs.
+			previous.closeShared(next)
+			<-previous.vacated
+			close(next.vacated)
+			return
+		}
+		close(next.vacated)
+		for _, stopped := range drained {
+			backoff.Sleep(h.ctx, math.MaxInt64, stopped)
+		}
+		previous.closeShared(next)
+	})
+	return next, waits, nil
+}
+
+// sync brings the Session up to the Host's current setup, as [session.Session.Change]
+// does. It also replaces the server named renew, if there is one.
+func (u *userSession) sync(renew string) (_ wait, stopped <-chan struct{}) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	previous, next := u.config, u.host.config.Load()
-	if previous == next && renew == "" {
-		return nil
-	}
 	u.config = next
+	var change session.Change
+	if renew == "" {
+		change.Drain = next.defaults.Drain
+	}
+	if !reflect.DeepEqual(previous.policy, next.policy) {
+		change.Policy = &next.policy
+	}
 	had, wants := u.entries(previous), u.entries(next)
-	var group sync.WaitGroup
 	for _, e := range had {
 		if (e.Name == renew || !slices.Contains(wants, e)) && !u.shadowed(e) {
-			group.Go(func() { _ = u.session.Remove(e.Name) }) // its user may have removed it already
+			change.Remove = append(change.Remove, e.Name)
 		}
 	}
-	// Between removing and adding, so that no server runs under the wrong policy.
-	group.Wait()
-	errs := make([]error, len(wants)+1)
-	if !reflect.DeepEqual(previous.policy, next.policy) {
-		errs[len(wants)] = u.session.SetPolicy(next.policy)
-	}
-	for i, e := range wants {
-		if e.Name != renew && slices.Contains(had, e) {
-			continue
+	for _, e := range wants {
+		if e.Name == renew && !u.shadowed(e) || !slices.Contains(had, e) {
+			change.Add = append(change.Add, u.define(e))
 		}
-		group.Go(func() {
-			def := u.define(e)
-			def.Required = false // or a failure would take it out of the Session for good
-			if err := u.session.Add(ctx, def); e.Required || u.shadowed(e) {
-				errs[i] = err
-			}
-		})
 	}
-	group.Wait()
-	// A Session that closed meanwhile needs no change.
-	return errors.Join(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, client.ErrClosed) })...)
+	settle, stopped := u.session.Change(change)
+	return func(ctx context.Context) error {
+		// A Session that has closed, or a server that has been replaced again, needs no change.
+		if err := settle(ctx); !errors.Is(err, client.ErrClosed) {
+			return err
+		}
+		return nil
+	}, stopped
 }
 
 // shadowed reports whether one of the Session's own servers has the name of the

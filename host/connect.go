@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/patchbay/patchbay/internal/upstream"
 	"github.com/patchbay/patchbay/session"
 )
 
@@ -43,7 +44,7 @@ func (h *Host) Connect(ctx context.Context, opts *SessionOptions) (*session.Sess
 	for _, e := range u.entries(u.config) {
 		servers = append(servers, u.define(e))
 	}
-	if u.session, err = session.Connect(ctx, servers, u.sessionOptions()); err != nil {
+	if u.session, err = session.Connect(upstream.WithCommons(ctx, h.commons), servers, u.sessionOptions()); err != nil {
 		if h.ctx.Err() != nil {
 			err = errClosed
 		}
@@ -52,7 +53,8 @@ func (h *Host) Connect(ctx context.Context, opts *SessionOptions) (*session.Sess
 	h.mu.Lock()
 	h.sessions[u] = struct{}{}
 	h.mu.Unlock()
-	_ = u.sync(ctx, "") // with a config applied meanwhile; failures are in the status
+	wait, _ := u.sync("") // with a config applied meanwhile
+	_ = wait(ctx)         // failures are in the status
 	return u.session, nil
 }
 
@@ -103,7 +105,7 @@ func (u *userSession) entries(config *setup) []*entry {
 
 func (u *userSession) define(e *entry) session.Server {
 	if e.shared == nil {
-		return u.host.define(e.Server, &u.opts)
+		return u.host.define(e, &u.opts)
 	}
 	if _, ok := u.opts.Credentials[e.Name]; ok { // it became shared while the Session was open
 		return session.Server{Name: e.Name, Err: sharedCredentials(e.Name)}

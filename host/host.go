@@ -7,13 +7,14 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/httpclient"
+	"github.com/patchbay/patchbay/internal/upstream"
 	"github.com/patchbay/patchbay/roots"
 	"github.com/patchbay/patchbay/store"
 )
@@ -27,11 +28,12 @@ type Host struct {
 	config    atomic.Pointer[setup]
 	roots     *roots.Set // behind opts.Handlers.Roots, if that came from opts.Roots
 	ownsHTTP  bool
-	auditFile *os.File
+	auditFile *auditFile
+	commons   *upstream.Commons
 
 	ctx       context.Context // ends on Close
 	cancel    context.CancelFunc
-	work      sync.WaitGroup // calls of Connect and Apply
+	work      sync.WaitGroup // calls of Connect and Apply, and the shared servers that they stop
 	closeOnce sync.Once
 	applying  sync.Mutex // serializes changes of config
 
@@ -41,10 +43,13 @@ type Host struct {
 
 // New checks the options and returns a Host. It starts no server.
 func New(opts Options) (*Host, error) {
-	h := &Host{opts: opts, sessions: map[*userSession]struct{}{}, ownsHTTP: opts.HTTPClient == nil}
+	h := &Host{opts: opts, sessions: map[*userSession]struct{}{}, ownsHTTP: opts.HTTPClient == nil, commons: upstream.NewCommons()}
+	h.opts.Logger = contain.Logger(opts.Logger)
 	switch {
 	case opts.HTTPClient != nil && opts.Guard != nil:
 		return nil, errors.New("an egress guard cannot watch your own HTTP client: build that on client.GuardedHTTPClient")
+	case opts.Audit.Strict && opts.Audit.Logger == nil && opts.AuditFile == "":
+		return nil, errors.New("a strict audit needs a Logger or an AuditFile")
 	case opts.Guard != nil:
 		h.opts.HTTPClient = client.GuardedHTTPClient(opts.Guard)
 	case opts.HTTPClient == nil:
@@ -69,31 +74,16 @@ func New(opts Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	close(first.vacated)
 	h.config.Store(first)
 	if opts.Audit.Logger == nil && opts.AuditFile != "" {
-		if h.auditFile, err = os.OpenFile(opts.AuditFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		if h.auditFile, err = openAuditFile(opts.AuditFile, opts.Audit.Strict); err != nil {
 			return nil, fmt.Errorf("audit file: %w", err)
 		}
-		h.opts.Audit.Logger = slog.New(slog.NewJSONHandler(auditWriter{h.auditFile}, nil))
+		h.opts.Audit.Logger = slog.New(slog.NewJSONHandler(h.auditFile, nil))
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	return h, nil
-}
-
-// An auditWriter also takes the records of the calls that Close canceled, which
-// end on their callers' goroutines, perhaps after the file was closed.
-type auditWriter struct{ file *os.File }
-
-func (w auditWriter) Write(record []byte) (int, error) {
-	if n, err := w.file.Write(record); !errors.Is(err, os.ErrClosed) {
-		return n, err
-	}
-	file, err := os.OpenFile(w.file.Name(), os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return 0, err
-	}
-	n, err := file.Write(record)
-	return n, errors.Join(err, file.Close())
 }
 
 // Store returns the Host's store, for what else should live beside its logins,

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/patchbay/patchbay/auth"
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/session"
 )
 
@@ -37,7 +38,7 @@ type Auth struct {
 func (h *Host) newAuth(s Server, user string, browser auth.Browser) (*auth.Client, error) {
 	a := s.Auth
 	opts := auth.Options{
-		Resource: s.URL, User: user, Store: h.opts.Store, HTTPClient: cmp.Or(s.HTTPClient, h.opts.HTTPClient),
+		Resource: s.URL, User: user, Store: contain.Store(h.opts.Store), HTTPClient: cmp.Or(s.HTTPClient, h.opts.HTTPClient),
 		Token: a.Token, Browser: browser, RedirectURL: a.RedirectURL, Scopes: a.Scopes, Issuer: a.Issuer,
 		ClientID: a.ClientID, ClientSecret: a.ClientSecret, ClientMetadataURL: a.ClientMetadataURL,
 		ClientName: cmp.Or(a.ClientName, h.opts.Info.Name), ClientCredentials: a.ClientCredentials,
@@ -105,7 +106,8 @@ func (h *Host) changeLogin(ctx context.Context, user, server string, browser aut
 	}
 	h.eachSession(func(u *userSession) {
 		if u.opts.User == user {
-			_ = u.sync(ctx, server)
+			wait, _ := u.sync(server)
+			_ = wait(ctx)
 		}
 	})
 	return nil

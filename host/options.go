@@ -3,6 +3,7 @@ package host
 import (
 	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/patchbay/patchbay/auth"
 	"github.com/patchbay/patchbay/client"
@@ -19,6 +20,11 @@ type Options struct {
 	// Limits and Supervision fill in the fields that a server leaves zero.
 	Limits      client.Limits
 	Supervision session.Supervision
+
+	// Drain is how long [Host.Apply] lets the calls under way go on at a server that
+	// it removes or replaces, while the new one already runs. By default they are
+	// canceled, and the new server starts when the old one has stopped.
+	Drain time.Duration
 
 	// Policy applies to every Session.
 	Policy session.Policy
@@ -95,12 +101,4 @@ type SessionOptions struct {
 	Servers []Server
 	// EventBuffer is as in [session.Options].
 	EventBuffer int
-}
-
-// Credentials are one user's secrets for one server. They are laid over the
-// server's definition.
-type Credentials struct {
-	Token  string            // a bearer token, for a server with a URL or a REST API
-	Header http.Header       // likewise
-	Env    map[string]string // for a server with a Command
 }

@@ -2,14 +2,16 @@ package host
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"reflect"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/backoff"
 	"github.com/patchbay/patchbay/rest"
 	"github.com/patchbay/patchbay/roots"
 	"github.com/patchbay/patchbay/session"
@@ -164,31 +166,6 @@ func same(a, b Server) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-// withCredentials returns the definition as one user connects with it.
-func (s Server) withCredentials(c Credentials) Server {
-	if c.Token != "" {
-		s.Auth = Auth{Token: c.Token, AllowHTTP: s.Auth.AllowHTTP}
-	}
-	if len(c.Env) > 0 {
-		env := map[string]string{}
-		maps.Copy(env, s.Env)
-		maps.Copy(env, c.Env)
-		s.Env = env
-	}
-	if c.Token != "" || len(c.Header) > 0 {
-		header := canonical(s.Header)
-		if c.Token != "" {
-			header.Del("Authorization") // or the user would act as the host
-			if s.REST != nil {
-				header.Del(s.REST.AuthHeader)
-			}
-		}
-		maps.Copy(header, canonical(c.Header))
-		s.Header = header
-	}
-	return s
-}
-
 // canonical copies a header that may have been written as a literal, with its names
 // in any case.
 func canonical(header http.Header) http.Header {
@@ -202,8 +179,9 @@ func canonical(header http.Header) http.Header {
 }
 
 // define turns a definition into one user's connection to it.
-func (h *Host) define(s Server, user *SessionOptions) session.Server {
-	s = s.withCredentials(user.Credentials[s.Name])
+func (h *Host) define(e *entry, user *SessionOptions) session.Server {
+	s := e.withCredentials(user.Credentials[e.Name])
+	secrets := newVault(user.Credentials[e.Name].Fetch, &s)
 	def := session.Server{
 		Name: s.Name, Required: s.Required, Trusted: s.Trusted, Policy: s.Policy, Handlers: s.Handlers,
 		Protocol: s.Protocol, Limits: s.Limits, Rate: s.Rate, Supervision: s.Supervision, Err: s.Err,
@@ -212,13 +190,25 @@ func (h *Host) define(s Server, user *SessionOptions) session.Server {
 			URL: s.URL, Transport: s.Transport, InProcess: s.InProcess,
 		},
 	}
+	after := e.after
+	def.Prepare = func(ctx context.Context, endpoint *client.Endpoint) error {
+		if after != nil && !backoff.Sleep(ctx, math.MaxInt64, after) {
+			return context.Cause(ctx)
+		}
+		return secrets.prepare(ctx, endpoint)
+	}
 	if s.REST != nil && s.Err == nil {
+		s.HTTPClient = secrets.sign(cmp.Or(s.HTTPClient, h.opts.HTTPClient))
 		def.Endpoint, def.Err = h.restEndpoint(s)
 	}
 	if s.URL == "" || s.Err != nil {
 		return def
 	}
 	def.Endpoint.Header = canonical(s.Header)
+	if secrets != nil && s.Auth.Token == "" { // they take the place of OAuth
+		def.Endpoint.HTTPClient = secrets.sign(cmp.Or(s.HTTPClient, h.opts.HTTPClient))
+		return def
+	}
 	browser := user.Browser
 	if browser == nil {
 		browser = h.opts.Browser
@@ -229,7 +219,7 @@ func (h *Host) define(s Server, user *SessionOptions) session.Server {
 	}
 	credentials, err := h.newAuth(s, user.User, browser)
 	if def.Err = err; err == nil {
-		def.Endpoint.HTTPClient, def.Fingerprint = credentials.HTTPClient(), credentials.Fingerprint
+		def.Endpoint.HTTPClient, def.Fingerprint = secrets.sign(credentials.HTTPClient()), credentials.Fingerprint
 	}
 	return def
 }

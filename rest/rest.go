@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/patchbay/patchbay/server"
 )
@@ -111,8 +112,9 @@ func New(api API, opts *Options) (*server.Server, error) {
 		client: *cmp.Or(opts.HTTPClient, http.DefaultClient),
 		header: header,
 		limit:  int64(cmp.Or(api.ResponseBytes, defaultResponseBytes)),
-		hide:   newRedactor(header, api.AuthHeader, base.Query()),
+		hideIn: func(h http.Header) *strings.Replacer { return newRedactor(h, api.AuthHeader, base.Query()) },
 	}
+	up.hide = up.hideIn(header)
 	up.client.Jar = nil // it would carry one user's cookies to the next
 	up.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/http/httptrace"
@@ -34,6 +35,22 @@ type upstream struct {
 	header http.Header
 	limit  int64
 	hide   *strings.Replacer
+	hideIn func(http.Header) *strings.Replacer // makes hide for a request's header
+}
+
+// asSent returns u, or if a RoundTripper gave the request credentials of its own, a
+// copy that hides those.
+func (u *upstream) asSent(req, sent *http.Request) *upstream {
+	if sent == nil || maps.EqualFunc(req.Header, sent.Header, slices.Equal) {
+		return u
+	}
+	signed := *u
+	header := sent.Header.Clone()
+	for name, values := range u.header {
+		header[name] = append(header[name], values...)
+	}
+	signed.hide = u.hideIn(header)
+	return &signed
 }
 
 func (u *upstream) handler(op *operation) server.ToolHandler {
@@ -58,7 +75,7 @@ func (u *upstream) handler(op *operation) server.ToolHandler {
 		case err == nil:
 			defer resp.Body.Close()
 			coding.Decode(resp)
-			return u.result(op, resp)
+			return u.asSent(req, resp.Request).result(op, resp)
 		case dialing.Load() && !connected.Load(): // a transport that tells neither proves nothing
 			return nil, u.unanswered(false, "the API could not be reached, so the request was not sent: %v", withoutURL(err))
 		default:

@@ -17,8 +17,9 @@ import (
 // or a map; struct{} takes no arguments. A field is required unless it is tagged
 // omitempty or omitzero, and its jsonschema tag describes it. Arguments that do not
 // fit never reach the handler: they are a tool error, which lists its reasons under
-// [mcp.MetaViolations] too. One that is left out takes the default that tool's own
-// input schema gives it.
+// [mcp.MetaViolations] too. The tags enum:"a,b" and default:"a" count as in a form:
+// an argument that is left out takes the default of its tag, or of the tool's own
+// input schema.
 //
 // A string result is text. An [mcp.Content], a slice of them or a
 // *[mcp.CallToolResult] goes as it is. Anything else is structured content, and

@@ -1,23 +1,16 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/internal/secret"
+	"github.com/patchbay/patchbay/internal/call"
 	"github.com/patchbay/patchbay/mcp"
-)
-
-const (
-	redacted          = "[redacted]"
-	defaultAuditBytes = 4 << 10
 )
 
 // Audit configures the record that is logged for each call, refused ones too.
@@ -29,42 +22,66 @@ type Audit struct {
 	// Redact adds to the words that make an argument's key look like a
 	// credential. Case and punctuation are ignored.
 	Redact []string
-	// MaxBytes is the size at which the arguments are cut.
+	// MaxBytes is the size at which the arguments are cut. The default is 4 KiB.
 	MaxBytes int
+	// Strict also records each call before it is sent, and refuses the call if that
+	// fails. By default a record that cannot be written stops no call. Either way
+	// the failure goes to [Options.Logger], and is a [Problem] event.
+	Strict bool
 }
 
 // RecordRefusal adds a call to the audit that its caller has refused by itself, as
 // an agent does when a person says no. Nothing is sent.
 func (s *Session) RecordRefusal(ctx context.Context, name string, args json.RawMessage, r client.Result) {
-	if _, e := s.table.Load().route(name); e != nil {
-		name = e.tool.QualifiedName
-	}
-	s.opts.Audit.record(ctx, &Call{User: s.opts.User, Tool: Tool{QualifiedName: name}, Arguments: args}, nil, r, 0)
-}
-
-func (a Audit) record(ctx context.Context, call *Call, sent *delivery, r client.Result, took time.Duration) {
-	if a.Logger == nil {
+	if s.opts.Audit.Logger == nil {
 		return
 	}
-	args := call.Arguments
-	if sent != nil {
-		args = sent.args
+	if _, tool := s.table.Load().route(name); tool != nil {
+		name = tool.QualifiedName
 	}
+	s.audit(ctx, &call.Record{Name: name, Arguments: args}, r, 0)
+}
+
+func (s *Session) announce(ctx context.Context, r *call.Record) error {
+	if err := s.record(ctx, "sending tool call", r); err != nil {
+		return fmt.Errorf("%w: %w", client.ErrRefused, err)
+	}
+	return nil
+}
+
+func (s *Session) audit(ctx context.Context, r *call.Record, result client.Result, took time.Duration) {
 	attrs := []slog.Attr{
-		slog.String("user", call.User),
-		slog.String("tool", call.Tool.QualifiedName),
-		slog.String("arguments", a.redact(args)),
-		slog.String("outcome", r.Outcome.String()),
-		slog.Bool("may_have_run", r.MayHaveRun || r.Value != nil),
+		slog.String("outcome", result.Outcome.String()),
+		slog.Bool("may_have_run", result.MayHaveRun || result.Value != nil),
 		slog.Duration("duration", took),
 	}
-	if sent != nil && sent.approved != nil {
-		attrs = append(attrs, slog.Bool("approved", true))
-	}
-	if cause := classify(r.Err); cause != "" {
+	if cause := classify(result.Err); cause != "" {
 		attrs = append(attrs, slog.String("cause", cause))
 	}
-	a.Logger.LogAttrs(ctx, slog.LevelInfo, "tool call", attrs...)
+	_ = s.record(ctx, "tool call", r, attrs...) // it has been reported, and the call is over
+}
+
+// record writes one record, and reports a failure. It calls the handler itself,
+// since a Logger drops the handler's error.
+func (s *Session) record(ctx context.Context, message string, r *call.Record, more ...slog.Attr) (err error) {
+	audit := &s.opts.Audit
+	ctx = context.WithoutCancel(ctx) // a canceled call is recorded too
+	if handler := audit.Logger.Handler(); handler.Enabled(ctx, slog.LevelInfo) {
+		record := slog.NewRecord(time.Now(), slog.LevelInfo, message, 0)
+		record.AddAttrs(slog.String("user", s.opts.User), slog.String("tool", r.Name), slog.String("arguments", audit.redact(r.Arguments)))
+		if record.AddAttrs(more...); r.Approved {
+			record.AddAttrs(slog.Bool("approved", true))
+		}
+		err = handler.Handle(ctx, record)
+	} else if audit.Strict {
+		err = errors.New("its Logger drops records at level Info")
+	}
+	if err != nil {
+		err = fmt.Errorf("the audit could not record a call of %q: %w", r.Name, err)
+		s.opts.Logger.ErrorContext(ctx, "an audit record was lost", "user", s.opts.User, "error", err)
+		s.notify(Event{Kind: Problem, Err: err})
+	}
+	return err
 }
 
 // classify names the kind of an error without quoting it.
@@ -89,53 +106,4 @@ func classify(err error) string {
 		return "timeout"
 	}
 	return ""
-}
-
-func (a Audit) redact(args []byte) string {
-	tree, err := decodeTree(args)
-	if err != nil {
-		return ""
-	}
-	data, err := json.Marshal(a.scrub(tree))
-	if err != nil {
-		return ""
-	}
-	if limit := max(cmp.Or(a.MaxBytes, defaultAuditBytes), 0); len(data) > limit {
-		return fmt.Sprintf("%s… (%d bytes in all)", strings.ToValidUTF8(string(data[:limit]), ""), len(data))
-	}
-	return string(data)
-}
-
-func (a Audit) scrub(value any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		// Headers and variables often come as {"name": "X-Api-Key", "value": …}.
-		pair := false
-		for k, inner := range v {
-			if name, ok := inner.(string); ok && (strings.EqualFold(k, "name") || strings.EqualFold(k, "key")) {
-				pair = pair || secret.IsKey(name, a.Redact)
-			}
-		}
-		for k, inner := range v {
-			if secret.IsKey(k, a.Redact) || pair && strings.EqualFold(k, "value") {
-				v[k] = redacted
-			} else {
-				v[k] = a.scrub(inner)
-			}
-		}
-	case []any:
-		for i, inner := range v {
-			v[i] = a.scrub(inner)
-		}
-	case string:
-		// Models often pass an object as a string of JSON.
-		if text := strings.TrimSpace(v); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
-			if tree, err := decodeTree([]byte(text)); err == nil && json.Valid([]byte(text)) {
-				if data, err := json.Marshal(a.scrub(tree)); err == nil {
-					return string(data)
-				}
-			}
-		}
-	}
-	return value
 }

@@ -2,11 +2,10 @@ package session
 
 import (
 	"context"
-	"reflect"
-	"slices"
-	"strings"
-	"sync"
+	"errors"
 
+	"github.com/patchbay/patchbay/internal/call"
+	"github.com/patchbay/patchbay/internal/upstream"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -26,47 +25,41 @@ type Tool struct {
 	NeedsApproval bool
 }
 
-// A catalog is one server's tools at one moment. It never changes, so calls
-// read it without a lock and Sessions share it.
-type catalog struct {
-	known   bool              // false until the server has been listed or remembered
-	entries []entry           // sorted by name
-	byName  map[string]*entry // by qualified name and by alias; only the first has a colon
-}
-
-type entry struct {
-	tool Tool // with the fields of policy unset
-
-	hashOnce sync.Once
-	hash     string
-}
-
-func newCatalog(server string, tools []mcp.Tool) *catalog {
-	slices.SortStableFunc(tools, func(a, b mcp.Tool) int { return strings.Compare(a.Name, b.Name) })
-	tools = slices.CompactFunc(tools, func(a, b mcp.Tool) bool { return a.Name == b.Name })
-	c := &catalog{known: true, entries: make([]entry, len(tools)), byName: make(map[string]*entry, 2*len(tools))}
-	for i, t := range tools {
-		name := alias(server, t.Name, 0)
-		for salt := 1; c.byName[name] != nil; salt++ {
-			name = alias(server, t.Name, salt)
-		}
-		e := &c.entries[i]
-		e.tool = Tool{Tool: t, Server: server, QualifiedName: server + ":" + t.Name, Alias: name}
-		c.byName[e.tool.QualifiedName], c.byName[name] = e, e
+// toolOf returns the public form of a tool that has been judged.
+func toolOf(t call.Target) Tool {
+	return Tool{
+		Tool: t.Tool.Tool, Server: t.Tool.Server, QualifiedName: t.Tool.QualifiedName, Alias: t.Tool.Alias,
+		Mutating: t.Mutating, NeedsApproval: t.NeedsApproval,
 	}
-	return c
 }
 
-func (c *catalog) equal(other *catalog) bool {
-	if c.known != other.known || len(c.entries) != len(other.entries) {
-		return false
+// Alias returns the name under which models, and a gateway's clients, know a
+// server's tool. It needs no Session; with one, use [Tool.Alias], which also
+// keeps apart two names whose hashes meet.
+func Alias(server, tool string) string { return upstream.Alias(server, tool) }
+
+// Settle brings the catalogue up to date, for a caller that goes by
+// [Session.Generation]. It waits, a second at most, for the listings that change
+// notices have caused, and for those of running servers whose last listing has
+// outlived its time to live. A server that needs a login is tried again, at most
+// once a second, in case the user has logged in elsewhere. Otherwise it returns at once.
+func (s *Session) Settle(ctx context.Context) error {
+	if err := s.usable(ctx); err != nil {
+		return err
 	}
-	for i := range c.entries {
-		if !reflect.DeepEqual(&c.entries[i].tool.Tool, &other.entries[i].tool.Tool) {
-			return false
+	var due []upstream.Wait
+	for _, m := range s.table.Load().members {
+		if news := m.News(); news != (upstream.Wait{}) {
+			due = append(due, news)
 		}
 	}
-	return true
+	for _, news := range due {
+		news.Out(ctx)
+	}
+	if err := s.usable(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return nil // what is known is better than nothing
 }
 
 // Tools returns the tools that policy lets this Session call, sorted by
@@ -79,12 +72,12 @@ func (s *Session) Tools(ctx context.Context) ([]Tool, error) {
 	t := s.table.Load()
 	size := 0
 	for _, m := range t.members {
-		size += len(m.up.catalog.Load().entries)
+		size += len(m.Catalog.Tools().All)
 	}
 	tools := make([]Tool, 0, size)
-	t.each(func(e *entry, v verdict) {
+	t.each(func(v verdict) {
 		if v.refusal == "" {
-			tools = append(tools, v.apply(e))
+			tools = append(tools, toolOf(v.Target))
 		}
 	})
 	return tools, nil
@@ -92,24 +85,30 @@ func (s *Session) Tools(ctx context.Context) ([]Tool, error) {
 
 // Tool looks up one tool by qualified name or alias. Its error matches
 // [client.ErrUnknownTool], or is a [*PolicyError] for a tool that is withheld.
+// If the name points at a server that has never come up, the error says why, and
+// matches [client.ErrDisconnected] too.
 func (s *Session) Tool(name string) (Tool, error) {
-	t := s.table.Load()
-	m, e := t.route(name)
-	if e == nil {
-		return Tool{}, t.unknownTool(name, m)
+	target, err := s.table.Load().lookUp(name)
+	switch t := target.Tool; {
+	case t == nil:
+		return Tool{}, err
+	case err != nil:
+		return Tool{Server: t.Server, QualifiedName: t.QualifiedName, Alias: t.Alias}, err
 	}
-	return t.admit(m, e)
+	return toolOf(target), nil
 }
 
 // Generation returns a number that grows whenever [Session.Tools] or a server's
 // instructions may have changed. Read it before reading them: while it stays
 // the same, whatever was built from them is still right.
-func (s *Session) Generation() uint64 { return s.generation.Load() }
+func (s *Session) Generation() uint64 { return s.calls.Generation.Load() }
 
 // Refresh lists a server's tools again now, for a server that changes them
 // without notice.
 func (s *Session) Refresh(ctx context.Context, server string) error {
-	return s.with(ctx, server, func(ctx context.Context, l lease) error {
-		return l.up.listTools(ctx, l.client)
-	})
+	m, err := s.table.Load().member(server)
+	if err != nil {
+		return err
+	}
+	return m.With(ctx, m.Catalog.List)
 }

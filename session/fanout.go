@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
+	"github.com/patchbay/patchbay/internal/call"
 )
 
 // Completed yields the index and result of each handle, in order of completion.
@@ -21,7 +21,7 @@ func Completed(ctx context.Context, handles ...*client.Handle) iter.Seq2[int, cl
 		defer watchers.Wait()
 		defer close(left)
 		for i, h := range handles {
-			if drain(h.Done()) {
+			if isClosed(h.Done()) {
 				done <- i
 				continue
 			}
@@ -77,7 +77,7 @@ func (s *Session) Batch(ctx context.Context, requests []Request, opts *BatchOpti
 	for i, req := range requests {
 		group.Go(func() error {
 			if ctx.Err() != nil {
-				results[i] = client.Failed(clientcore.ContextError(ctx))
+				results[i] = call.Ended(ctx)
 				return nil
 			}
 			results[i] = s.Call(ctx, req.Name, req.Args, req.Options...)

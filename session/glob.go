@@ -8,17 +8,17 @@ import (
 
 // Matches reports whether any of the patterns matches t, as those of [Policy.Allow]
 // and [Policy.AutoApprove] do.
-func (t Tool) Matches(patterns ...string) bool { return matchTool(patterns, &t, false) }
+func (t Tool) Matches(patterns ...string) bool { return match(patterns, t.Server, t.Name, "") }
 
-// matchTool reports whether any pattern matches the tool. Only lists that
-// restrict may match an alias: a server could name a tool like another's alias.
-func matchTool(patterns []string, t *Tool, byAlias bool) bool {
+// match reports whether any pattern matches a tool or a prompt. Only lists that
+// restrict may give an alias: a server could name a tool like another's alias.
+func match(patterns []string, server, name, alias string) bool {
 	for _, pattern := range patterns {
-		if server, tool, ok := strings.Cut(pattern, ":"); ok {
-			if glob(server, t.Server) && glob(tool, t.Name) {
+		if serverPart, namePart, ok := strings.Cut(pattern, ":"); ok {
+			if glob(serverPart, server) && glob(namePart, name) {
 				return true
 			}
-		} else if glob(pattern, t.Name) || byAlias && glob(pattern, t.Alias) {
+		} else if glob(pattern, name) || alias != "" && glob(pattern, alias) {
 			return true
 		}
 	}

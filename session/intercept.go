@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync/atomic"
+	"slices"
 
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
+	"github.com/patchbay/patchbay/internal/call"
 )
 
 // A Call is a tool call on its way to a server.
@@ -32,41 +32,24 @@ type Invoker func(ctx context.Context, call *Call) client.Result
 // that one call.
 type Interceptor func(ctx context.Context, call *Call, next Invoker) client.Result
 
-// intercept runs a call through the chain. Each time that it gets to the end is
-// a delivery of its own, made from first; the last one is returned.
-func intercept(ctx context.Context, call Call, chain []Interceptor, first *delivery) (client.Result, *delivery) {
-	var last atomic.Pointer[delivery]
-	var mayHaveRun atomic.Bool
-	handle := ctx.Value(clientcore.HandleKey{}) // an interceptor's own calls are not the Handle's
-	next := Invoker(func(ctx context.Context, call *Call) client.Result {
-		d := *first
-		if before := last.Load(); before != nil {
-			d.approved = before.approved // a retry does not ask the person again
-		}
-		r := d.send(context.WithValue(ctx, clientcore.HandleKey{}, handle), call)
-		last.Store(&d)
-		if r.MayHaveRun || r.Value != nil {
-			mayHaveRun.Store(true)
+func (s *Session) intercept(ctx context.Context, r *call.Record, rest call.Next) client.Result {
+	next := Invoker(func(ctx context.Context, c *Call) client.Result { return rest(ctx, c.Arguments, c.Options) })
+	for _, interceptor := range slices.Backward(s.opts.Interceptors) {
+		next = interceptor.around(next, r.Name)
+	}
+	return next(ctx, &Call{User: s.opts.User, Tool: toolOf(r.Target), Arguments: r.Arguments, Options: slices.Clip(r.Options)})
+}
+
+func (i Interceptor) around(next Invoker, tool string) Invoker {
+	return func(ctx context.Context, c *Call) (r client.Result) {
+		defer func() {
+			if p := recover(); p != nil {
+				r = client.Failed(fmt.Errorf("an interceptor of %q panicked: %v", tool, p))
+			}
+		}()
+		if r = i(ctx, c, next); r.Outcome == (client.Result{}).Outcome {
+			r = client.Failed(fmt.Errorf("an interceptor of %q returned no outcome", tool))
 		}
 		return r
-	})
-	for i := len(chain) - 1; i >= 0; i-- {
-		interceptor, inner := chain[i], next
-		next = func(ctx context.Context, call *Call) (r client.Result) {
-			defer func() {
-				if p := recover(); p != nil {
-					r = client.Failed(fmt.Errorf("an interceptor of %q panicked: %v", first.name, p))
-				}
-			}()
-			if r = interceptor(ctx, call, inner); r.Outcome == (client.Result{}).Outcome {
-				r = client.Failed(fmt.Errorf("an interceptor of %q returned no outcome", first.name))
-			}
-			return r
-		}
 	}
-	r := next(clientcore.WithoutHandle(ctx), &call)
-	if r.Value == nil && mayHaveRun.Load() {
-		r.MayHaveRun = true
-	}
-	return r, last.Load()
 }

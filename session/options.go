@@ -1,14 +1,17 @@
 package session
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/contain"
+	"github.com/patchbay/patchbay/internal/upstream"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/session/search"
 	"github.com/patchbay/patchbay/store"
@@ -81,6 +84,10 @@ type Server struct {
 
 	// Endpoint says how to reach the server.
 	Endpoint client.Endpoint
+	// Prepare, if set, runs before each attempt to connect, for up to Limits.Start. It
+	// may set the fields of a copy of Endpoint, for example to put fresh secrets in a
+	// new Env. Its error fails that attempt.
+	Prepare func(context.Context, *client.Endpoint) error
 	// Protocol pins a revision. The default detects it.
 	Protocol string
 	// Limits bounds the connection. Its InFlight is the concurrency limit.
@@ -100,8 +107,8 @@ func (s Server) Validate() error {
 	switch {
 	case s.Name == "":
 		return errors.New("a server needs a name")
-	case s.Shared != nil && s.Shared.up.def.Name != s.Name:
-		return fmt.Errorf("server %q: the connection was shared as %q", s.Name, s.Shared.up.def.Name)
+	case s.Shared != nil && s.Shared.server.Name() != s.Name:
+		return fmt.Errorf("server %q: the connection was shared as %q", s.Name, s.Shared.server.Name())
 	case s.Err != nil:
 		return nil // it never gets tools, and its status says why
 	case s.Shared == nil && strings.Contains(s.Name, ":"):
@@ -151,23 +158,34 @@ type Supervision struct {
 	Cooldown time.Duration
 }
 
-func (s Supervision) withDefaults() Supervision {
-	s.Backoff = cmp.Or(s.Backoff, 100*time.Millisecond)
-	s.MaxBackoff = max(s.Backoff, cmp.Or(s.MaxBackoff, 30*time.Second))
-	s.MaxRestarts = cmp.Or(s.MaxRestarts, 5)
-	s.Stable = cmp.Or(s.Stable, 10*time.Second)
-	s.Hang = cmp.Or(s.Hang, time.Minute)
-	s.Cooldown = cmp.Or(s.Cooldown, 5*time.Minute)
-	return s
-}
-
-var silent = slog.New(slog.DiscardHandler)
-
 func (o *Options) orDefault() Options {
 	var opts Options
 	if o != nil {
 		opts = *o
 	}
-	opts.Logger = cmp.Or(opts.Logger, silent)
+	opts.Logger, opts.Interceptors = contain.Logger(opts.Logger), slices.Clone(opts.Interceptors)
+	if opts.Audit.Logger != nil {
+		opts.Audit.Logger = contain.Logger(opts.Audit.Logger)
+	}
 	return opts
+}
+
+func (o *Options) validate() error {
+	if o.Audit.Strict && o.Audit.Logger == nil {
+		return errors.New("a strict audit needs a Logger")
+	}
+	return errors.Join(o.Policy.Validate(), o.UserPolicy.Validate())
+}
+
+// config describes the server to package upstream.
+func (s *Server) config(opts *Options, commons *upstream.Commons) upstream.Config {
+	return upstream.Config{
+		Endpoint: s.Endpoint, Prepare: s.Prepare, Err: s.Err,
+		Client: client.Options{
+			Name: s.Name, Info: opts.Info, Extensions: opts.Extensions, Protocol: s.Protocol,
+			Handlers: s.Handlers, Limits: s.Limits, Fingerprint: s.Fingerprint, Logger: opts.Logger,
+		},
+		Supervision: upstream.Supervision(s.Supervision), PerSecond: s.Rate.PerSecond, Burst: s.Rate.Burst,
+		User: opts.User, Store: opts.Store, Commons: commons,
+	}
 }

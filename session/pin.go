@@ -1,9 +1,6 @@
 package session
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/upstream"
 	"github.com/patchbay/patchbay/store"
 )
 
@@ -40,7 +37,7 @@ func ReadPins(path string) (*Pins, error) {
 		return nil, fmt.Errorf("lock file: %w", err)
 	}
 	var file lockFile
-	if err = decodeVersioned(data, lockVersion, &file); err == nil && file.Tools == nil {
+	if err = upstream.DecodeVersioned(data, lockVersion, &file); err == nil && file.Tools == nil {
 		err = fmt.Errorf("%w: no tools", store.ErrDamaged)
 	}
 	if err != nil {
@@ -102,12 +99,12 @@ func (s *Session) Pin(previous *Pins) (*Pins, Drift) {
 	}
 	pins, drift := &Pins{Tools: map[string]string{}}, Drift{}
 	for _, m := range s.table.Load().members {
-		c := m.up.catalog.Load()
-		if !c.known {
-			drift.Unchecked = append(drift.Unchecked, m.up.def.Name)
+		c := m.Catalog.Tools()
+		if !c.Known {
+			drift.Unchecked = append(drift.Unchecked, m.Name())
 		}
-		for i := range c.entries {
-			name, hash := c.entries[i].tool.QualifiedName, c.entries[i].digest()
+		for i := range c.All {
+			name, hash := c.All[i].QualifiedName, c.All[i].Digest()
 			pins.Tools[name] = hash
 			if was, ok := previous.Tools[name]; !ok {
 				drift.Added = append(drift.Added, name)
@@ -128,36 +125,7 @@ func (s *Session) Pin(previous *Pins) (*Pins, Drift) {
 	return pins, drift
 }
 
-func (e *entry) pinned(p *Pins) bool {
-	hash := e.digest()
-	return hash != "" && p.Tools[e.tool.QualifiedName] == hash
-}
-
-// digest returns the hash of the definition, or "" if it has none, which no pin
-// matches.
-func (e *entry) digest() string {
-	e.hashOnce.Do(func() {
-		data, err := codec.Marshal(e.tool.Tool)
-		if err != nil {
-			return
-		}
-		// Through a tree and back sorts the keys and unifies the escapes, while
-		// numbers keep their digits.
-		tree, err := decodeTree(data)
-		if err == nil {
-			data, err = json.Marshal(tree)
-		}
-		if err == nil {
-			sum := sha256.Sum256(data)
-			e.hash = "sha256:" + hex.EncodeToString(sum[:])
-		}
-	})
-	return e.hash
-}
-
-func decodeTree(data []byte) (tree any, err error) {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	dec.UseNumber()
-	err = dec.Decode(&tree)
-	return tree, err
+func (p *Pins) hold(t *upstream.Tool) bool {
+	hash := t.Digest()
+	return hash != "" && p.Tools[t.QualifiedName] == hash
 }

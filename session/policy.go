@@ -1,8 +1,10 @@
 package session
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/patchbay/patchbay/client"
@@ -50,21 +52,30 @@ type Policy struct {
 // Validate reports the patterns that are malformed.
 func (p Policy) Validate() error {
 	var errs []error
-	for _, pattern := range slices.Concat(p.Allow, p.Deny, p.Harmless, p.Approve, p.AutoApprove) {
-		if err := checkPattern(pattern); err != nil {
-			errs = append(errs, fmt.Errorf("policy pattern %q: %w", pattern, err))
+	for _, list := range p.lists() {
+		for _, pattern := range *list {
+			if err := checkPattern(pattern); err != nil {
+				errs = append(errs, fmt.Errorf("policy pattern %q: %w", pattern, err))
+			}
 		}
 	}
 	return errors.Join(errs...)
 }
 
+func (p *Policy) lists() []*[]string {
+	return []*[]string{
+		&p.Allow, &p.Deny, &p.Harmless, &p.Approve, &p.AutoApprove,
+		&p.AllowResources, &p.DenyResources, &p.AllowPrompts, &p.DenyPrompts,
+	}
+}
+
 // compile returns a copy that its author cannot change, or nil if it has no
 // rule. The pins are too large to copy for each Session.
 func (p Policy) compile() *Policy {
-	if p.Allow == nil && len(p.Deny)+len(p.Harmless)+len(p.Approve) == 0 && !p.ReadOnly && !p.ApproveMutating && p.Pins == nil {
+	if reflect.ValueOf(p).IsZero() {
 		return nil
 	}
-	for _, list := range []*[]string{&p.Allow, &p.Deny, &p.Harmless, &p.Approve, &p.AutoApprove} {
+	for _, list := range p.lists() {
 		*list = slices.Clone(*list)
 	}
 	return &p
@@ -80,11 +91,14 @@ const (
 	RuleReadOnly Rule = "read_only"
 	RulePins     Rule = "pins"
 	RuleApproval Rule = "approval"
+
+	RuleResources Rule = "resources" // AllowResources or DenyResources
+	RulePrompts   Rule = "prompts"   // AllowPrompts or DenyPrompts
 )
 
 // A PolicyError is a refusal by policy. It matches [client.ErrRefused].
 type PolicyError struct {
-	Tool string // qualified
+	Tool string // qualified; for a resource or a prompt, "server:uri" or "server:prompt"
 	Rule Rule
 	Err  error // why there was no approval, if not for a plain no
 }
@@ -102,6 +116,10 @@ func (e *PolicyError) Error() string {
 		why = "it is new or has changed since the tools were pinned"
 	case RuleApproval:
 		why = "the call was not approved"
+	case RuleResources:
+		return fmt.Sprintf("resource %q is refused by policy", e.Tool)
+	case RulePrompts:
+		return fmt.Sprintf("prompt %q is refused by policy", e.Tool)
 	}
 	if e.Err != nil {
 		why += ": " + e.Err.Error()
@@ -116,91 +134,17 @@ func (e *PolicyError) Unwrap() error { return e.Err }
 
 // SetPolicy replaces [Options.Policy]. It holds for every call not yet sent.
 func (s *Session) SetPolicy(p Policy) error {
-	if err := p.Validate(); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	next := *s.table.Load()
-	if next.closed {
-		return errClosed
-	}
-	next.operator = p.compile()
-	s.table.Store(&next)
-	s.notify(Event{Kind: ToolsChanged})
-	return nil
+	wait, _ := s.Change(Change{Policy: &p})
+	return wait(context.Background()) // there is nothing to wait for
 }
 
 // Withheld says of each tool that policy hides why it does, sorted by name.
 func (s *Session) Withheld() []*PolicyError {
 	var all []*PolicyError
-	s.table.Load().each(func(e *entry, v verdict) {
+	s.table.Load().each(func(v verdict) {
 		if v.refusal != "" {
-			all = append(all, &PolicyError{Tool: e.tool.QualifiedName, Rule: v.refusal})
+			all = append(all, &PolicyError{Tool: v.Tool.QualifiedName, Rule: v.refusal})
 		}
 	})
 	return all
-}
-
-// A verdict is what all the policies together say of one tool.
-type verdict struct {
-	refusal  Rule // empty if the tool may be called
-	mutating bool
-	approval bool
-}
-
-// judge is on the hot path. It allocates nothing and keeps nothing, so that a
-// Session costs no memory per tool and a verdict cannot be stale.
-func (t *table) judge(m *member, e *entry) verdict {
-	a := e.tool.Annotations
-	v := verdict{mutating: !m.trusted || a == nil || !isTrue(a.ReadOnlyHint)}
-	if m.policy == nil && t.operator == nil && t.user == nil {
-		return v
-	}
-	v.mutating = v.mutating && !m.policy.harmless(e) && !t.operator.harmless(e)
-	m.policy.judge(e, v.mutating, &v)
-	t.operator.judge(e, v.mutating, &v)
-	// What a user calls harmless counts for that user's own rules alone.
-	t.user.judge(e, v.mutating && !t.user.harmless(e), &v)
-	return v
-}
-
-// pins reports whether any policy pins the tools of m.
-func (t *table) pins(m *member) bool {
-	pins := func(p *Policy) bool { return p != nil && p.Pins != nil }
-	return pins(t.operator) || pins(t.user) || pins(m.policy)
-}
-
-func (p *Policy) harmless(e *entry) bool { return p != nil && matchTool(p.Harmless, &e.tool, false) }
-
-func (p *Policy) judge(e *entry, mutating bool, v *verdict) {
-	switch t := &e.tool; {
-	case p == nil || v.refusal != "":
-	case matchTool(p.Deny, t, true):
-		v.refusal = RuleDeny
-	case p.Allow != nil && !matchTool(p.Allow, t, false):
-		v.refusal = RuleAllow
-	case p.ReadOnly && mutating:
-		v.refusal = RuleReadOnly
-	case p.Pins != nil && !e.pinned(p.Pins):
-		v.refusal = RulePins
-	case matchTool(p.Approve, t, true), p.ApproveMutating && mutating && !matchTool(p.AutoApprove, t, false):
-		v.approval = true
-	}
-}
-
-func (v verdict) apply(e *entry) Tool {
-	tool := e.tool
-	tool.Mutating, tool.NeedsApproval = v.mutating, v.approval
-	return tool
-}
-
-// admit returns a tool, or only its names and why it is withheld.
-func (t *table) admit(m *member, e *entry) (Tool, error) {
-	v := t.judge(m, e)
-	if v.refusal != "" {
-		names := Tool{Server: e.tool.Server, QualifiedName: e.tool.QualifiedName, Alias: e.tool.Alias}
-		return names, &PolicyError{Tool: names.QualifiedName, Rule: v.refusal}
-	}
-	return v.apply(e), nil
 }

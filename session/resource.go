@@ -12,6 +12,7 @@ import (
 	"github.com/yosida95/uritemplate/v3"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/upstream"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -28,8 +29,8 @@ var (
 // ReadResource reads a resource from a server. If server is empty, it is the one
 // that [Session.Locate] finds.
 func (s *Session) ReadResource(ctx context.Context, server, uri string, opts ...client.CallOption) (result *mcp.ReadResourceResult, err error) {
-	err = s.withResource(ctx, server, uri, func(ctx context.Context, l lease) (err error) {
-		result, err = l.client.ReadResource(ctx, uri, l.options(opts)...)
+	err = s.withResource(ctx, server, uri, func(ctx context.Context, m *member, c *upstream.Conn) (err error) {
+		result, err = c.ReadResource(ctx, uri, m.Options(opts)...)
 		return err
 	})
 	return result, err
@@ -41,8 +42,8 @@ func (s *Session) GetPrompt(ctx context.Context, name string, args map[string]st
 	if err != nil {
 		return nil, err
 	}
-	err = s.with(ctx, server, func(ctx context.Context, l lease) (err error) {
-		result, err = l.client.GetPrompt(ctx, prompt, args, l.options(opts)...)
+	err = s.withPermitted(ctx, server, (*Policy).promptRule, prompt, func(ctx context.Context, m *member, c *upstream.Conn) (err error) {
+		result, err = c.GetPrompt(ctx, prompt, args, m.Options(opts)...)
 		return err
 	})
 	return result, err
@@ -56,10 +57,15 @@ func (s *Session) Complete(ctx context.Context, server string, params mcp.Comple
 			return nil, err
 		}
 	}
-	err = s.withResource(ctx, server, params.Ref.URI, func(ctx context.Context, l lease) (err error) {
-		result, err = l.client.Complete(ctx, params, l.options(opts)...)
+	complete := func(ctx context.Context, m *member, c *upstream.Conn) (err error) {
+		result, err = c.Complete(ctx, params, m.Options(opts)...)
 		return err
-	})
+	}
+	if params.Ref.URI == "" {
+		err = s.withPermitted(ctx, server, (*Policy).promptRule, params.Ref.Name, complete)
+	} else {
+		err = s.withResource(ctx, server, params.Ref.URI, complete)
+	}
 	return result, err
 }
 
@@ -67,13 +73,13 @@ func (s *Session) findPrompt(ctx context.Context, name string) (server, prompt s
 	if server, prompt, ok := strings.Cut(name, ":"); ok {
 		return server, prompt, nil
 	}
-	prefix, _, _ := strings.Cut(name, aliasSeparator)
+	prefix, _ := upstream.AliasPrefix(name)
 	for _, m := range s.table.Load().byPrefix[prefix] {
-		server := m.up.def.Name
-		named := func(p mcp.Prompt) bool { return alias(server, p.Name, 0) == name }
-		prompts := promptListing.last(m.up)
+		server := m.Name()
+		named := func(p mcp.Prompt) bool { return Alias(server, p.Name) == name }
+		prompts := upstream.Prompts.Last(m.Server)
 		if !slices.ContainsFunc(prompts, named) {
-			prompts = promptListing.of(ctx, m)
+			prompts = upstream.Prompts.Of(ctx, m.Member)
 		}
 		if i := slices.IndexFunc(prompts, named); i >= 0 {
 			return server, prompts[i].Name, nil
@@ -85,13 +91,40 @@ func (s *Session) findPrompt(ctx context.Context, name string) (server, prompt s
 	return "", "", fmt.Errorf("%w %q: write it as server:prompt", ErrUnknownPrompt, name)
 }
 
-func (s *Session) withResource(ctx context.Context, server, uri string, do func(context.Context, lease) error) (err error) {
+// A request is made on the connection of a member.
+type request func(context.Context, *member, *upstream.Conn) error
+
+func (s *Session) withResource(ctx context.Context, server, uri string, do request) (err error) {
 	if server == "" {
 		if server, err = s.Locate(ctx, uri); err != nil {
 			return err
 		}
 	}
-	return s.with(ctx, server, do)
+	return s.withPermitted(ctx, server, (*Policy).resourceRule, uri, do)
+}
+
+// withPermitted makes a request about a resource or a prompt, if policy permits it both
+// now and when the server is up.
+func (s *Session) withPermitted(ctx context.Context, server string, rule ruleFor, name string, do request) error {
+	m, err := s.table.Load().member(server)
+	if err != nil {
+		return err
+	}
+	permitted := func() error {
+		if refusal := s.table.Load().refusal(m, rule, name); refusal != "" {
+			return &PolicyError{Tool: server + ":" + name, Rule: refusal}
+		}
+		return nil
+	}
+	if err := permitted(); err != nil {
+		return err
+	}
+	return m.With(ctx, func(ctx context.Context, c *upstream.Conn) error {
+		if err := permitted(); err != nil {
+			return err
+		}
+		return do(ctx, m, c)
+	})
 }
 
 // Locate returns the server that lists uri, or else the one with a template
@@ -103,8 +136,8 @@ func (s *Session) Locate(ctx context.Context, uri string) (server string, err er
 	if len(owners) != 1 || slices.ContainsFunc(members, (*member).unlisted) {
 		var group sync.WaitGroup
 		for _, m := range members {
-			group.Go(func() { resourceListing.of(ctx, m) })
-			group.Go(func() { templateListing.of(ctx, m) })
+			group.Go(func() { upstream.Resources.Of(ctx, m.Member) })
+			group.Go(func() { upstream.Templates.Of(ctx, m.Member) })
 		}
 		group.Wait()
 		owners = ownersOf(members, uri)
@@ -121,24 +154,21 @@ func (s *Session) Locate(ctx context.Context, uri string) (server string, err er
 }
 
 func (m *member) unlisted() bool {
-	u := m.up
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return offersResources(u.info.Capabilities) && (u.lists.resources == nil || u.lists.templates == nil)
+	return upstream.Resources.Missing(m.Server) || upstream.Templates.Missing(m.Server)
 }
 
 // ownersOf returns the servers with the strongest claim to uri.
 func ownersOf(members []*member, uri string) (owners []string) {
-	listed := func(u *upstream) bool { return resourceListing.has(u, uri) || templateListing.has(u, uri) }
-	byTemplate := func(fits func(template, uri string) bool) func(*upstream) bool {
-		return func(u *upstream) bool {
-			return slices.ContainsFunc(templateListing.last(u), func(t mcp.ResourceTemplate) bool { return fits(t.URITemplate, uri) })
+	listed := func(u *upstream.Server) bool { return upstream.Resources.Has(u, uri) || upstream.Templates.Has(u, uri) }
+	byTemplate := func(fits func(template, uri string) bool) func(*upstream.Server) bool {
+		return func(u *upstream.Server) bool {
+			return slices.ContainsFunc(upstream.Templates.Last(u), func(t mcp.ResourceTemplate) bool { return fits(t.URITemplate, uri) })
 		}
 	}
-	for _, claims := range []func(*upstream) bool{listed, byTemplate(fitsExactly), byTemplate(fitsLoosely)} {
+	for _, claims := range []func(*upstream.Server) bool{listed, byTemplate(fitsExactly), byTemplate(fitsLoosely)} {
 		for _, m := range members {
-			if claims(m.up) {
-				owners = append(owners, m.up.def.Name)
+			if claims(m.Server) {
+				owners = append(owners, m.Name())
 			}
 		}
 		if len(owners) > 0 {

@@ -3,9 +3,9 @@ package session
 import (
 	"context"
 	"fmt"
-	"slices"
-	"sync"
 
+	"github.com/patchbay/patchbay/internal/rank"
+	"github.com/patchbay/patchbay/internal/upstream"
 	"github.com/patchbay/patchbay/session/search"
 )
 
@@ -18,8 +18,11 @@ type Match struct {
 }
 
 // Search returns the tools that best fit a query, best first, from among those
-// that policy lets this Session call. A limit below 1 means ten. The index is
-// built on first use, and again after the catalogue has changed.
+// that policy lets this Session call. A limit below 1 means ten.
+//
+// Each server's tools are indexed on first use and again when they change, once for
+// all the Sessions that have them. If ctx ends meanwhile, the next Search goes on
+// from there. An [Options.Ranker] is given all the tools after any change.
 func (s *Session) Search(ctx context.Context, query string, limit int) (matches []Match, err error) {
 	if err := s.Settle(ctx); err != nil {
 		return nil, err
@@ -27,16 +30,11 @@ func (s *Session) Search(ctx context.Context, query string, limit int) (matches 
 	if limit < 1 {
 		limit = defaultSearchLimit
 	}
-	defer func() {
-		if p := recover(); p != nil {
-			matches, err = nil, fmt.Errorf("tool search: the ranker panicked: %v", p)
-		}
-	}()
-	searcher, err := s.searcher(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("tool search: %w", err)
+	find := s.table.Load().search
+	if s.opts.Ranker != nil {
+		find = s.searchWithRanker
 	}
-	hits, err := searcher.Search(ctx, query, limit)
+	hits, err := find(ctx, query, limit)
 	if err != nil {
 		return nil, fmt.Errorf("tool search: %w", err)
 	}
@@ -49,64 +47,49 @@ func (s *Session) Search(ctx context.Context, query string, limit int) (matches 
 	return matches, nil
 }
 
-func (s *Session) searcher(ctx context.Context) (search.Searcher, error) {
-	generation := s.Generation()
-	if ix := s.searched.Load(); ix != nil && ix.generation == generation {
-		return ix.searcher, nil
-	}
-	t := s.table.Load()
-	var visible []*entry
-	t.each(func(e *entry, v verdict) {
-		if v.refusal == "" {
-			visible = append(visible, e)
+func document(t *upstream.Tool) search.Document {
+	return search.ToolDocument(t.QualifiedName, t.Server, t.Tool)
+}
+
+func (t *table) search(ctx context.Context, query string, limit int) (hits []search.Hit, err error) {
+	index := make(rank.Index, len(t.members))
+	for i, m := range t.members {
+		if index[i], err = t.part(ctx, m); err != nil {
+			return nil, err
 		}
-	})
-	// Sessions that see the same tools of shared servers share one index too.
-	cache := &s.index
-	if s.opts.Ranker == nil && len(t.members) > 0 && !slices.ContainsFunc(t.members, func(m *member) bool { return !m.up.shared }) {
-		cache = &t.members[0].up.index
 	}
-	searcher, err := cache.get(ctx, visible, s.opts.Ranker)
-	if err == nil {
-		s.searched.Store(&searched{generation, searcher})
+	for _, hit := range index.Search(query, limit) {
+		hits = append(hits, search.Hit(hit))
 	}
-	return searcher, err
+	return hits, nil
 }
 
-// searched is the index for one generation of a Session's catalogue.
-type searched struct {
-	generation uint64
-	searcher   search.Searcher
+// A searchedPart is a server's index as one Session may see it, and what that follows from.
+type searchedPart struct {
+	rank.Part
+	tools          *upstream.Toolset
+	operator, user *Policy
 }
 
-// An indexCache keeps the index last built, and builds one at a time.
-type indexCache struct {
-	once     sync.Once
-	turn     turn
-	entries  []*entry
-	searcher search.Searcher
-}
-
-func (c *indexCache) get(ctx context.Context, entries []*entry, ranker search.Ranker) (search.Searcher, error) {
-	c.once.Do(func() { c.turn = make(turn, 1) })
-	if err := c.turn.take(ctx); err != nil {
-		return nil, err
+func (t *table) part(ctx context.Context, m *member) (rank.Part, error) {
+	tools := m.Catalog.Tools()
+	if last := m.searched.Load(); last != nil && last.tools == tools && last.operator == t.operator && last.user == t.user {
+		return last.Part, nil
 	}
-	defer c.turn.give()
-	if c.searcher != nil && slices.Equal(c.entries, entries) {
-		return c.searcher, nil
+	if err := tools.Index.Fill(ctx, len(tools.All), func(i int) rank.Document { return rank.Document(document(&tools.All[i])) }); err != nil {
+		return rank.Part{}, err
 	}
-	docs := make([]search.Document, len(entries))
-	for i, e := range entries {
-		docs[i] = search.ToolDocument(e.tool.QualifiedName, e.tool.Server, e.tool.Tool)
+	var hidden []bool
+	for i := range tools.All {
+		if t.judge(m, &tools.All[i]).refusal == "" {
+			continue
+		}
+		if hidden == nil {
+			hidden = make([]bool, len(tools.All))
+		}
+		hidden[i] = true
 	}
-	if ranker == nil {
-		c.entries, c.searcher = entries, search.New(docs)
-		return c.searcher, nil
-	}
-	searcher, err := ranker(ctx, docs)
-	if err == nil {
-		c.entries, c.searcher = entries, searcher
-	}
-	return searcher, err
+	part := tools.Index.Part(hidden)
+	m.searched.Store(&searchedPart{part, tools, t.operator, t.user})
+	return part, nil
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/patchbay/patchbay/elicitation"
-	"github.com/patchbay/patchbay/internal/mcpcore/clientcore"
+	"github.com/patchbay/patchbay/internal/upstream"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/sampling"
 )
@@ -16,11 +16,11 @@ import (
 // call's Session. Where the wire cannot say whose it is, a question is declined,
 // sampling is refused, and the roots are those given to [Share].
 type Shared struct {
-	up *upstream
+	server *upstream.Server
 }
 
 // Share prepares a connection, which starts when the first Session uses it. Of
-// opts, which may be nil, it reads Info, Handlers, Store and Logger.
+// opts, which may be nil, it reads Info, Extensions, Handlers, Store and Logger.
 func Share(server Server, opts *Options) (*Shared, error) {
 	if err := server.Validate(); err != nil {
 		return nil, err
@@ -34,24 +34,17 @@ func Share(server Server, opts *Options) (*Shared, error) {
 	if server.Handlers.Sampling.Sample != nil {
 		server.Handlers.Sampling.Sample = refuseSampling
 	}
-	return &Shared{up: newUpstream(server, &o, true)}, nil
+	cfg := server.config(&o, upstream.NewCommons())
+	cfg.Shared = true
+	return &Shared{upstream.New(cfg)}, nil
 }
 
 func refuseSampling(context.Context, *sampling.Request) (*mcp.CreateMessageResult, error) {
 	return nil, &mcp.Error{Code: -1, Message: "sampling refused: the request belongs to no one user of this shared connection"}
 }
 
-// discreet takes a shared server's standard error out of err. Servers log what
-// they are asked, and the text of an error goes to a user or a model.
-func (u *upstream) discreet(err error) error {
-	if !u.shared {
-		return err
-	}
-	return clientcore.WithoutStderr(err)
-}
-
 // Close stops the server. Sessions that still have it show it as [Stopped].
 func (sh *Shared) Close() error {
-	sh.up.close()
+	sh.server.Close()
 	return nil
 }

@@ -1,10 +1,6 @@
 package session
 
-import (
-	"slices"
-
-	"github.com/patchbay/patchbay/client"
-)
+import "github.com/patchbay/patchbay/client"
 
 // A State is what a server is doing. Its text is stable.
 type State string
@@ -48,17 +44,11 @@ func (s *Session) Status() []Status {
 	members := s.table.Load().members
 	all := make([]Status, len(members))
 	for i, m := range members {
-		all[i] = m.up.status()
+		st := m.Status()
+		all[i] = Status{
+			Name: m.Name(), State: State(st.State), Err: st.Err, Stderr: st.Stderr, Info: st.Info,
+			Tools: len(m.Catalog.Tools().All), Restarts: st.Restarts, Shared: m.Shared(), Problems: st.Problems,
+		}
 	}
 	return all
-}
-
-func (u *upstream) status() Status {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return Status{
-		Name: u.def.Name, State: u.state, Err: u.err, Stderr: slices.Clone(u.stderr),
-		Info: u.info, Tools: len(u.catalog.Load().entries), Restarts: u.restarts,
-		Shared: u.shared, Problems: slices.Clone(u.problems),
-	}
 }

@@ -1,49 +1,22 @@
 package session
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/call"
+	"github.com/patchbay/patchbay/internal/upstream"
 )
 
 // A member is one server as one Session sees it.
 type member struct {
-	session  *Session
-	up       *upstream
-	trusted  bool
+	*upstream.Member
 	policy   *Policy // nil if it has no rule
 	handlers *client.Handlers
-	// identity marks a request as this user's on a shared connection.
-	identity []client.CallOption
-	// direct says that a call needs nothing but the client: no rate limit, idle
-	// clock, identity, interceptor or audit record.
-	direct bool
-
-	ctx    context.Context // ends when the member leaves
-	cancel context.CancelCauseFunc
-}
-
-// options puts the member's identity before the caller's options, so that a
-// caller can still bring handlers of its own.
-func (m *member) options(opts []client.CallOption) []client.CallOption {
-	switch {
-	case len(m.identity) == 0:
-		return opts
-	case len(opts) == 0:
-		return m.identity
-	}
-	return slices.Concat(m.identity, opts)
-}
-
-// bind returns a context that also ends when the member leaves. Closing the
-// client cannot do that for a shared connection, nor for a call still waiting.
-func (m *member) bind(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(m.ctx, func() { cancel(client.ErrClosed) })
-	return ctx, func() { stop(); cancel(nil) }
+	searched atomic.Pointer[searchedPart]
 }
 
 // A table is a Session's servers and policy at one moment. It never changes,
@@ -57,14 +30,14 @@ type table struct {
 }
 
 func (t *table) withMembers(members []*member) *table {
-	slices.SortFunc(members, func(a, b *member) int { return strings.Compare(a.up.def.Name+":", b.up.def.Name+":") })
+	slices.SortFunc(members, func(a, b *member) int { return strings.Compare(a.Name()+":", b.Name()+":") })
 	next := &table{
 		members: members, operator: t.operator, user: t.user,
 		byName: make(map[string]*member, len(members)), byPrefix: make(map[string][]*member, len(members)),
 	}
 	for _, m := range members {
-		next.byName[m.up.def.Name] = m
-		for _, prefix := range m.up.prefixes {
+		next.byName[m.Name()] = m
+		for _, prefix := range upstream.AliasPrefixes(m.Name()) {
 			next.byPrefix[prefix] = append(next.byPrefix[prefix], m)
 		}
 	}
@@ -72,57 +45,82 @@ func (t *table) withMembers(members []*member) *table {
 }
 
 // route finds a tool by qualified name or alias. Without such a tool it still
-// returns the server that the name points at, if there is exactly one.
-func (t *table) route(name string) (*member, *entry) {
+// returns the server that the name points at, or of several one that has yet to
+// list its tools.
+func (t *table) route(name string) (owner *member, found *upstream.Tool) {
 	if server, _, ok := strings.Cut(name, ":"); ok {
 		m := t.byName[server]
 		if m == nil {
 			return nil, nil
 		}
-		return m, m.up.catalog.Load().byName[name]
+		return m, m.Catalog.Tools().Find(name)
 	}
-	prefix, _, ok := strings.Cut(name, aliasSeparator)
+	prefix, ok := upstream.AliasPrefix(name)
 	if !ok {
 		return nil, nil
 	}
-	var owner *member
-	var found *entry
 	candidates := t.byPrefix[prefix]
 	for _, m := range candidates {
-		if e := m.up.catalog.Load().byName[name]; e != nil {
-			if found != nil {
-				return nil, nil // two hashes meet: better no call than the wrong one
-			}
-			owner, found = m, e
+		tools := m.Catalog.Tools()
+		switch tool := tools.Find(name); {
+		case tool != nil && found != nil:
+			return nil, nil // two hashes meet: better no call than the wrong one
+		case tool != nil, found == nil && (len(candidates) == 1 || !tools.Known):
+			owner, found = m, tool
 		}
-	}
-	if found == nil && len(candidates) == 1 {
-		owner = candidates[0]
 	}
 	return owner, found
 }
 
+// lookUp is [call.Owner.Lookup].
+func (t *table) lookUp(name string) (call.Target, error) {
+	m, tool := t.route(name)
+	switch {
+	case m == nil:
+		return call.Target{}, t.noServerFor(name)
+	case tool == nil:
+		return call.Target{Member: m.Member}, m.unknownTool(name)
+	}
+	v := t.judge(m, tool)
+	if v.refusal != "" {
+		return v.Target, &PolicyError{Tool: tool.QualifiedName, Rule: v.refusal}
+	}
+	return v.Target, nil
+}
+
 // each visits every tool in order, withheld ones too.
-func (t *table) each(visit func(*entry, verdict)) {
+func (t *table) each(visit func(verdict)) {
 	for _, m := range t.members {
-		entries := m.up.catalog.Load().entries
-		for i := range entries {
-			visit(&entries[i], t.judge(m, &entries[i]))
+		tools := m.Catalog.Tools().All
+		for i := range tools {
+			visit(t.judge(m, &tools[i]))
 		}
 	}
 }
 
-func (t *table) unknownTool(name string, m *member) error {
-	switch {
-	case t.closed:
+func (t *table) noServerFor(tool string) error {
+	if t.closed {
 		return errClosed
-	case m != nil:
-		return fmt.Errorf("server %q: %w %q", m.up.def.Name, client.ErrUnknownTool, name)
-	case !strings.Contains(name, ":") && !strings.Contains(name, aliasSeparator):
-		return fmt.Errorf("%w %q: write it as server:tool", client.ErrUnknownTool, name)
 	}
-	return fmt.Errorf("%w %q: no server of that name", client.ErrUnknownTool, name)
+	if _, isAlias := upstream.AliasPrefix(tool); !isAlias && !strings.Contains(tool, ":") {
+		return fmt.Errorf("%w %q: write it as server:tool", client.ErrUnknownTool, tool)
+	}
+	return fmt.Errorf("%w %q: no server of that name", client.ErrUnknownTool, tool)
 }
+
+func (m *member) unknownTool(name string) error {
+	if !m.Catalog.Tools().Known {
+		if down := m.Down(); down != nil {
+			return unlisted{down}
+		}
+	}
+	return fmt.Errorf("server %q: %w %q", m.Name(), client.ErrUnknownTool, name)
+}
+
+// unlisted is the error for a tool that is unknown because its server is down.
+type unlisted struct{ error }
+
+func (e unlisted) Unwrap() []error { return []error{e.error, client.ErrUnknownTool} }
 
 func (t *table) member(server string) (*member, error) {
 	if t.closed {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/call"
 	"github.com/patchbay/patchbay/store"
 )
 
@@ -27,25 +28,26 @@ type SavedCall struct {
 // Save describes a call by the name and arguments that it was started with, and
 // the checkpoint from its handle or from its [client.Suspended] error.
 func (s *Session) Save(name string, args any, checkpoint *client.Checkpoint) (*SavedCall, error) {
-	tool, err := s.Tool(name)
+	target, err := s.table.Load().lookUp(name)
 	if err != nil {
 		return nil, err
 	}
 	if checkpoint == nil {
 		return nil, fmt.Errorf("saving a call of %q: it has no checkpoint", name)
 	}
-	raw, err := s.encode(name, args)
+	raw, err := call.Encode(target.Member, name, args)
 	if err != nil {
 		return nil, err
 	}
 	return &SavedCall{
-		Version: savedCallVersion, User: s.opts.User, Tool: tool.QualifiedName,
+		Version: savedCallVersion, User: s.opts.User, Tool: target.Tool.QualifiedName,
 		Arguments: append(json.RawMessage{}, raw...), Checkpoint: checkpoint,
 	}, nil
 }
 
 // Resume picks up a saved call. Policy applies as it stands now, except that
-// the call, which was approved when it began, is not put to the Approver again.
+// the call, which was approved when it began, is not put to the Approver again
+// unless an interceptor changes arguments that are still to be sent.
 func (s *Session) Resume(ctx context.Context, saved *SavedCall, opts ...client.CallOption) *client.Handle {
 	var err error
 	switch {

@@ -1,13 +1,9 @@
 package call
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"reflect"
 	"sync/atomic"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Proposal is a call as it is about to be sent: the interceptors have had
@@ -39,30 +35,12 @@ func WithGate(ctx context.Context, gate Gate) context.Context {
 	return context.WithValue(ctx, gateKey{}, once)
 }
 
-// TakeGate returns the gate of ctx, to the first who asks.
-func TakeGate(ctx context.Context) Gate {
+// takeGate returns the gate of ctx, to the first who asks.
+func takeGate(ctx context.Context) Gate {
 	if once, ok := ctx.Value(gateKey{}).(*atomic.Pointer[Gate]); ok {
 		if gate := once.Swap(nil); gate != nil {
 			return *gate
 		}
 	}
 	return nil
-}
-
-// SameArguments reports whether an approval of a holds for b: they differ at most
-// in spacing, escapes and the order of keys.
-func SameArguments(a, b json.RawMessage) bool {
-	if len(a) == 0 || len(b) == 0 || bytes.Equal(a, b) {
-		return len(a) > 0 && len(b) > 0
-	}
-	var trees [2]any
-	for i, data := range [][]byte{a, b} {
-		dec := json.NewDecoder(bytes.NewReader(data))
-		dec.UseNumber()
-		// Of a key that comes twice, a person may read one value and a server the other.
-		if !jsontext.Value(data).IsValid() || dec.Decode(&trees[i]) != nil {
-			return false
-		}
-	}
-	return reflect.DeepEqual(trees[0], trees[1])
 }

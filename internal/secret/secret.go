@@ -7,6 +7,11 @@ import (
 	"unicode"
 )
 
+// MaxEmbedded is how many levels of JSON within strings are searched for
+// credentials. JSON that lies deeper is redacted whole, because each level that is
+// encoded again doubles the backslashes in it.
+const MaxEmbedded = 3
+
 // A key looks like a credential if it contains one of secretParts, or has one
 // of secretWords, which are too short to look for inside other words.
 var (

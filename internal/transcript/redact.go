@@ -25,6 +25,7 @@ type Redactor struct {
 	words    []string
 	patterns []*regexp.Regexp
 	secrets  []string // longest first, since one may contain another
+	embedded int      // how many strings of JSON the present value lies within
 }
 
 // NewRedactor returns a Redactor for values whose keys look like credentials or
@@ -118,10 +119,14 @@ func (r *Redactor) value(value []byte, s scope) []byte {
 	}
 	original := codec.Unquote(value)
 	text := original
-	if inner := embedded(text); inner != nil {
+	if inner := embedded(text); inner != nil && r.embedded == secret.MaxEmbedded {
+		text = redacted
+	} else if inner != nil {
+		r.embedded++
 		if clean := string(r.value(inner, s)); strings.Contains(clean, redacted) {
 			text = clean
 		}
+		r.embedded--
 	}
 	for _, known := range r.secrets {
 		text = strings.ReplaceAll(text, known, redacted)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/patchbay/patchbay/internal/rank"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -26,7 +27,7 @@ func schemaText(schema []byte) string {
 	var text strings.Builder
 	var within []string // for each open object or array, the key that it is the value of
 	var key string
-	for text.Len() < maxFieldBytes {
+	for text.Len() < rank.MaxFieldBytes {
 		container, position := in.StackIndex(in.StackDepth())
 		tok, err := in.ReadToken()
 		if err != nil {

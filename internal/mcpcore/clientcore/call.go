@@ -3,11 +3,11 @@ package clientcore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/transport"
 	"github.com/patchbay/patchbay/mcp"
@@ -33,7 +33,10 @@ type call struct {
 	mayHaveRun bool
 
 	// The rest is guarded by Conn.mu.
-	clock
+	countdown
+	limited bool // it is under way, and its requests need slots
+	hasSlot bool
+	lent    int   // callbacks that it has freed its slot for
 	token   int64 // the id of its first request, which is also its progress token
 	id      int64 // of its latest request
 	settled bool  // that request has its result or error
@@ -59,7 +62,7 @@ type note struct {
 	bytes    int // of this note and those that wait before it
 }
 
-func (c *Conn) begin(ctx context.Context, e era, req *Request, spent time.Duration) *call {
+func (c *Conn) begin(ctx context.Context, e era, req *Request) *call {
 	var k *call
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -73,8 +76,8 @@ func (c *Conn) begin(ctx context.Context, e era, req *Request, spent time.Durati
 		k.Responder = c.cfg.Responder
 	}
 	k.era = e
-	k.start(req.Idle, req.Total, &c.cfg.Limits)
-	k.totalEnd -= spent
+	k.limited, k.hasSlot, req.reserved = req.reserved, req.reserved, false
+	k.start(req.Clock, &c.cfg.Limits)
 	c.lastID++
 	k.token = c.lastID
 	c.calls[k.token] = k
@@ -111,8 +114,12 @@ func (k *call) open(own bool) error {
 func (c *Conn) settle(id int64, result []byte, err error, ran bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if _, refused := err.(*mcp.Error); refused || result != nil { //nolint:errorlint // wrapped, it may be a proxy's
+		c.heard++
+	}
 	if k := c.calls[id]; k != nil && k.id == id && !k.settled {
 		k.settled, k.result, k.err, k.ran = true, result, err, ran
+		k.giveSlot()
 		k.signal()
 	}
 }
@@ -172,7 +179,7 @@ func (k *call) deliver(notes []note) (err error) {
 	if notes == nil {
 		return nil
 	}
-	defer Recover(&err)
+	defer contain.Recover(&err)
 	for _, n := range notes {
 		if n.progress != nil {
 			k.OnProgress(*n.progress)
@@ -181,13 +188,6 @@ func (k *call) deliver(notes []note) (err error) {
 		}
 	}
 	return nil
-}
-
-// Recover turns the panic of a user's callback into an error. It must be deferred.
-func Recover(err *error) {
-	if v := recover(); v != nil {
-		*err = fmt.Errorf("a callback panicked: %v", v)
-	}
 }
 
 // giveUp tells the server to stop a call that ended with err, if it may still be
@@ -263,8 +263,8 @@ func reason(err error) string {
 	return "canceled"
 }
 
-// finish takes the call off the connection.
-func (k *call) finish() {
+// finish takes the call off the connection, and returns how much of its time is gone.
+func (k *call) finish() (spent time.Duration) {
 	c := k.conn
 	k.timer.Stop()
 	c.mu.Lock()
@@ -273,10 +273,12 @@ func (k *call) finish() {
 	if k.id != k.token {
 		delete(c.calls, k.id)
 	}
+	spent, k.limited = k.spent(), false
+	k.giveSlot()
 	k.forgetTask()
 	k.leaveQuestions()
 	if k.held || len(c.spare) == keepCalls {
-		return
+		return spent
 	}
 	buf := k.message.Data
 	if cap(buf) > keepSize {
@@ -284,4 +286,5 @@ func (k *call) finish() {
 	}
 	*k = call{conn: c, wake: k.wake, timer: k.timer, message: transport.Message{Data: buf}}
 	c.spare = append(c.spare, k)
+	return spent
 }

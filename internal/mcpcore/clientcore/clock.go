@@ -34,8 +34,27 @@ func (e *TimeoutError) Unwrap() []error {
 	return []error{context.DeadlineExceeded, &mcp.LimitError{Limit: e.What + " in milliseconds", Max: e.Limit.Milliseconds()}}
 }
 
-// clock keeps a call's three time limits. Its instants count from began.
-type clock struct {
+// A Clock is the time of one call, from its first wait to its last request.
+type Clock struct {
+	Idle, Total time.Duration // the caller's own limits; zero for the connection's
+	Spent       time.Duration // of the time in all; [Conn.Do] adds its part
+}
+
+// Wait runs a wait that comes before a request. The caller's own limit counts it.
+// Without one it may take up to limit, and leaves the request all of its time.
+func (c *Clock) Wait(ctx context.Context, limit time.Duration, wait func(context.Context) error) error {
+	limit, began := cmp.Or(c.Total, limit), time.Now()
+	ctx, cancel := context.WithTimeoutCause(ctx, limit-c.Spent, &TimeoutError{"a call in all", limit})
+	defer cancel()
+	err := wait(ctx)
+	if c.Total > 0 {
+		c.Spent += time.Since(began)
+	}
+	return err
+}
+
+// countdown is a [Clock] while it runs in [Conn.Do]. Its instants count from began.
+type countdown struct {
 	began               time.Time
 	idle, total, person time.Duration
 
@@ -45,16 +64,16 @@ type clock struct {
 	doubt             error // why idleEnd was brought forward
 }
 
-func (c *clock) start(idle, total time.Duration, limits *Limits) {
+func (c *countdown) start(from Clock, limits *Limits) {
 	// A caller who allows a call more time in all also allows it to be silent.
-	c.idle = min(cmp.Or(idle, total, limits.Idle), forever)
-	c.total = min(cmp.Or(total, limits.Call), forever)
+	c.idle = min(cmp.Or(from.Idle, from.Total, limits.Idle), forever)
+	c.total = min(cmp.Or(from.Total, limits.Call), forever)
 	c.person = min(limits.Person, forever)
-	c.began, c.idleEnd, c.totalEnd = time.Now(), c.idle, c.total
+	c.began, c.idleEnd, c.totalEnd = time.Now(), c.idle, c.total-from.Spent
 }
 
 // spent returns how much of the time in all is gone.
-func (c *clock) spent() time.Duration {
+func (c *countdown) spent() time.Duration {
 	if c.pauses > 0 {
 		return c.total - (c.totalEnd - c.pausedAt)
 	}
@@ -62,23 +81,23 @@ func (c *clock) spent() time.Duration {
 }
 
 // touch restarts the idle clock.
-func (c *clock) touch() { c.idleEnd, c.doubt = time.Since(c.began)+c.idle, nil }
+func (c *countdown) touch() { c.idleEnd, c.doubt = time.Since(c.began)+c.idle, nil }
 
 // suspect ends the call with err unless it shows a sign of life soon.
-func (c *clock) suspect(err error) {
+func (c *countdown) suspect(err error) {
 	if end := time.Since(c.began) + benefit; end < c.idleEnd {
 		c.idleEnd, c.doubt = end, err
 	}
 }
 
 // pause stops both clocks, and starts the one for a person. Pauses nest.
-func (c *clock) pause() {
+func (c *countdown) pause() {
 	if c.pauses++; c.pauses == 1 {
 		c.pausedAt = time.Since(c.began)
 	}
 }
 
-func (c *clock) resume() {
+func (c *countdown) resume() {
 	if c.pauses--; c.pauses == 0 {
 		c.totalEnd += time.Since(c.began) - c.pausedAt
 		c.touch()
@@ -86,7 +105,7 @@ func (c *clock) resume() {
 }
 
 // left returns the time until a clock runs out, or the error if one has.
-func (c *clock) left() (time.Duration, error) {
+func (c *countdown) left() (time.Duration, error) {
 	now := time.Since(c.began)
 	switch {
 	case c.pauses > 0 && now < c.pausedAt+c.person:
@@ -103,13 +122,14 @@ func (c *clock) left() (time.Duration, error) {
 	return 0, &TimeoutError{"a call without progress", c.idle}
 }
 
-// hold pauses the call's clocks until the returned function is called. It needs
-// Conn.mu, which that function takes by itself.
+// hold pauses the call's clocks, and frees its slot, until the returned function
+// is called. It needs Conn.mu, which that function takes by itself.
 func (k *call) hold() (resume func()) {
-	k.held = true
+	regain := k.lendSlot()
 	k.pause()
 	k.signal()
 	return func() {
+		regain()
 		k.conn.mu.Lock()
 		defer k.conn.mu.Unlock()
 		k.resume()

@@ -57,15 +57,20 @@ type Conn struct {
 	life context.Context // ends with the connection, and its cause says why
 	end  context.CancelCauseFunc
 
-	agreed   atomic.Pointer[agreement]
-	logLevel atomic.Pointer[mcp.LogLevel]
-	slots    chan struct{} // an element for each call in flight
-	closing  atomic.Bool
-	released chan struct{} // closed once the transport is
+	agreed      atomic.Pointer[agreement]
+	logLevel    atomic.Pointer[mcp.LogLevel]
+	underWay    atomic.Int32 // calls of Do
+	toolChanges atomic.Int64
+	hearing     chan struct{} // says that unheard has changed
+	closing     atomic.Bool
+	released    chan struct{} // closed once the transport is
 
 	mu        sync.Mutex
 	lastID    int64
-	calls     map[int64]*call // by request id, and by progress token
+	slots     slots
+	heard     int64            // counts answers and progress
+	unheard   map[string]error // the streams of notifications that are down
+	calls     map[int64]*call  // by request id, and by progress token
 	spare     []*call
 	tasks     map[string]*call
 	questions map[string]*question // by the server's request id
@@ -83,7 +88,9 @@ type Conn struct {
 func Open(ctx context.Context, cfg Config, dial Dialer, pin, hint string) (*Conn, error) {
 	c := &Conn{
 		cfg: cfg, pin: pin, dialed: make(chan struct{}), released: make(chan struct{}),
-		slots:     make(chan struct{}, cfg.Limits.InFlight),
+		slots:     slots{free: cfg.Limits.InFlight},
+		hearing:   make(chan struct{}, 1),
+		unheard:   map[string]error{},
 		calls:     map[int64]*call{},
 		tasks:     map[string]*call{},
 		questions: map[string]*question{},

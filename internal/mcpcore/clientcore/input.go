@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/revision"
 	"github.com/patchbay/patchbay/mcp"
@@ -109,7 +110,7 @@ func (k *call) origin(resumable bool) mcp.Origin {
 // answer is the one dispatcher of what servers ask, in both eras. A nil responder
 // stands for a question that could be any of several users'.
 func (c *Conn) answer(ctx context.Context, responder Responder, q *Question) (result json.RawMessage, err error) {
-	defer Recover(&err)
+	defer contain.Recover(&err)
 	switch q.Method {
 	case mcp.MethodPing:
 		return json.RawMessage("{}"), nil

@@ -2,13 +2,14 @@ package clientcore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/backoff"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/mcp"
 )
@@ -67,19 +68,27 @@ func (s *stateless) listen(ctx, life context.Context, filter mcp.SubscriptionFil
 				missed()
 			}
 		}
-		for pause := minRelisten; life.Err() == nil; pause = min(2*pause, maxRelisten) {
+		defer s.conn.setUnheard(string(params), nil)
+		for worked, failures := false, 0; life.Err() == nil; failures++ {
 			began := time.Now()
 			acked, err := s.stream(life, params, onAck)
-			if acked {
-				onAck = func([]byte) { missed() }
-			} else if _, answered := errors.AsType[*mcp.Error](err); answered && !hasCode(err, mcp.CodeInternalError) {
-				refused <- err
+			_, answered := errors.AsType[*mcp.Error](err)
+			switch {
+			case acked:
+				worked, onAck = true, func([]byte) {
+					s.conn.setUnheard(string(params), nil)
+					missed()
+				}
+			case answered && !hasCode(err, mcp.CodeInternalError) && (!worked || filter.ResourceSubscriptions != nil):
+				refused <- err // it has no such thing, or no longer has that resource
 				return
+			case worked && life.Err() == nil:
+				s.conn.setUnheard(string(params), cmp.Or(err, errors.New("the server ended it at once")))
 			}
 			if lasted := time.Since(began); lasted > maxRelisten || acked && lasted > time.Second {
-				pause = minRelisten
+				failures = 0
 			}
-			receiveWithin(life.Done(), pause/2+rand.N(pause/2))
+			backoff.Sleep(life, backoff.Delay(minRelisten, maxRelisten, failures), nil)
 		}
 		refused <- context.Cause(life)
 	})
@@ -102,7 +111,7 @@ func (s *stateless) listen(ctx, life context.Context, filter mcp.SubscriptionFil
 // runs at most once, on a reader.
 func (s *stateless) stream(life context.Context, params []byte, onAck func(granted []byte)) (acked bool, err error) {
 	c := s.conn
-	k := c.begin(life, s, &Request{Method: mcp.MethodListen, Params: params, Total: forever}, 0)
+	k := c.begin(life, s, &Request{Method: mcp.MethodListen, Params: params, Clock: Clock{Total: forever}})
 	defer k.finish()
 	c.mu.Lock()
 	k.acknowledged = onAck
@@ -134,7 +143,7 @@ func (c *Conn) receiveAcknowledgment(params []byte, via int64) {
 // listsChanged reports that any list may have changed unseen.
 func (c *Conn) listsChanged() {
 	caps := &c.Info().Capabilities
-	c.cfg.OnNotify(mcp.NotifyToolsChanged, nil)
+	c.receiveNotification(mcp.NotifyToolsChanged, nil, 0)
 	if caps.Prompts != nil {
 		c.cfg.OnNotify(mcp.NotifyPromptsChanged, nil)
 	}

@@ -197,7 +197,7 @@ func (c *Conn) try(ctx context.Context, rev *revision.Revision, limit time.Durat
 
 func (c *Conn) discover(ctx context.Context, rev *revision.Revision, limit time.Duration) (*agreement, error) {
 	e := &stateless{conn: c, rev: rev}
-	result, err := c.once(ctx, e, &Request{Method: mcp.MethodDiscover, Total: limit})
+	result, err := c.once(ctx, e, &Request{Method: mcp.MethodDiscover, Clock: Clock{Total: limit}})
 	if err != nil {
 		return nil, err
 	}
@@ -222,7 +222,7 @@ func (c *Conn) initialize(ctx context.Context, rev *revision.Revision, limit tim
 	if err != nil {
 		return nil, err
 	}
-	result, err := c.once(ctx, &handshake{c, rev}, &Request{Method: mcp.MethodInitialize, Params: params, Total: limit})
+	result, err := c.once(ctx, &handshake{c, rev}, &Request{Method: mcp.MethodInitialize, Params: params, Clock: Clock{Total: limit}})
 	if err != nil {
 		return nil, err
 	}

@@ -141,7 +141,12 @@ func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
 			resumes = append(resumes, k.hold())
 		}
 	} else {
-		calls = nil // they are not held, and so may be reused
+		if ask.Method != mcp.MethodPing {
+			for _, k := range calls {
+				resumes = append(resumes, k.lendSlot())
+			}
+		}
+		calls = nil // their clocks run on, and the question does not end with them
 	}
 	c.mu.Unlock()
 
@@ -172,9 +177,10 @@ func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
 
 // admit counts a question of that size, unless too much is open. It needs Conn.mu.
 func (c *Conn) admit(size int) error {
-	switch limits := &c.cfg.Limits; {
-	case len(c.questions) >= limits.InFlight:
-		return &mcp.LimitError{Limit: "a server's open requests", Max: int64(limits.InFlight)}
+	// Calls that wait for a person hold no slot, so there can be more than InFlight.
+	switch limits, most := &c.cfg.Limits, max(c.cfg.Limits.InFlight, DefaultInFlight); {
+	case len(c.questions) >= most:
+		return &mcp.LimitError{Limit: "a server's open requests", Max: int64(most)}
 	case c.asked+size > limits.MessageBytes:
 		return &mcp.LimitError{Limit: "a server's open requests in bytes", Max: int64(limits.MessageBytes)}
 	}

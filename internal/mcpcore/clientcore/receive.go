@@ -45,11 +45,17 @@ func (r receiver) Receive(data []byte, owned bool, via int64) (settled bool) {
 func (r receiver) Failed(id int64, err error, mayHaveRun bool) {
 	if id == 0 {
 		// If the session is really gone, any request renews it.
-		r.Go(func() { _ = r.Ping(r.life) })
+		r.Go(func() {
+			if err := r.Ping(r.life); errors.Is(err, transport.ErrDisconnected) {
+				r.Listening(err)
+			}
+		})
 		return
 	}
 	r.settle(id, nil, err, mayHaveRun)
 }
+
+func (r receiver) Listening(err error) { r.setUnheard("", err) }
 
 func (r receiver) Pause(id int64) (resume func()) {
 	r.mu.Lock()
@@ -179,6 +185,9 @@ func (c *Conn) receiveNotification(method string, params []byte, via int64) {
 		c.receiveTaskNews(codec.Unquote(codec.Get(params, "taskId")))
 	case mcp.NotifyElicitationComplete:
 		c.endVisit(codec.Unquote(codec.Get(params, "elicitationId")))
+	case mcp.NotifyToolsChanged:
+		c.toolChanges.Add(1)
+		c.cfg.OnNotify(method, params)
 	default:
 		if method != mcp.NotifyLog || !c.receiveLog(params, via) {
 			c.cfg.OnNotify(method, params)
@@ -201,6 +210,7 @@ func (c *Conn) receiveProgress(params []byte) {
 	// A handler that is run again counts from the start. That shows that it is
 	// alive, but is not passed on until it has caught up.
 	k.roundsMark = p.Progress
+	c.heard++
 	k.touch()
 	if k.OnProgress != nil && p.Progress > k.shownMark {
 		k.shownMark, p.Token = p.Progress, nil

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/transport"
@@ -22,22 +21,20 @@ type Request struct {
 	Meta   mcp.Meta
 	Header http.Header
 
-	Idle, Total time.Duration // zero for the connection's limits
-	Responder   Responder     // nil for the connection's
+	Clock
+	Responder Responder // nil for the connection's
 
-	// Spent, if set, is how much of Total the earlier requests of the same call
-	// have taken. Do adds its own part.
-	Spent *time.Duration
-
-	// These four run on the goroutine that called Do.
+	// These three run on the goroutine that called Do.
 	OnProgress func(mcp.Progress)
 	OnLog      func(mcp.LogMessage)
 	OnTask     func(id string)
-	OnTurn     func() error // once it has its turn; an error keeps it from being sent
 
 	LogLevel mcp.LogLevel
 	AsTask   bool // ask for a task, where that is up to the client
 	Resume   *Checkpoint
+
+	reserved bool // it has a slot
+	urgent   bool // it needs none
 }
 
 // ResumesTask reports whether r follows a task that has begun already. It then may
@@ -49,90 +46,48 @@ type Reply struct {
 	Result     []byte // valid JSON that the caller owns
 	MayHaveRun bool   // also set beside an error
 	Direct     bool   // it took no input, so it may be cached
-
-	Spent time.Duration // of its time in all, earlier requests included
 }
 
-// Do sends req and waits for its final result.
+// Do sends req and waits for its final result. Each of its requests waits for a
+// slot, unless [Conn.Reserve] has got the first one, and keeps it until answered.
 func (c *Conn) Do(ctx context.Context, req *Request) (Reply, error) {
-	spent, err := c.takeTurn(ctx, req)
-	if err != nil {
-		return Reply{}, err
+	if total := cmp.Or(req.Total, c.cfg.Limits.Call); req.Spent >= total {
+		c.Unreserve(req)
+		return Reply{}, &TimeoutError{"a call in all", total}
 	}
-	if req.OnTurn != nil {
-		if err := req.OnTurn(); err != nil {
-			<-c.slots
+	if !req.reserved && !req.urgent {
+		if err := c.Reserve(ctx, req); err != nil {
 			return Reply{}, err
 		}
 	}
 	agreed := c.agreed.Load()
-	k := c.begin(ctx, agreed.era, req, spent)
+	k := c.begin(ctx, agreed.era, req)
+	c.underWay.Add(1)
 	defer func() {
-		k.finish()
-		<-c.slots
+		req.Spent = k.finish()
+		c.underWay.Add(-1)
 	}()
 	result, err := k.run(agreed)
 	if err != nil {
 		k.giveUp(err)
 	}
-	c.mu.Lock()
-	spent = k.spent()
-	c.mu.Unlock()
-	if req.Spent != nil {
-		*req.Spent = spent
-	}
-	return Reply{Result: result, MayHaveRun: k.mayHaveRun, Direct: k.rounds == 0 && req.Resume == nil, Spent: spent}, err
+	return Reply{Result: result, MayHaveRun: k.mayHaveRun, Direct: k.rounds == 0 && req.Resume == nil}, err
 }
 
-// takeTurn takes a slot, and returns how much of the call's time is gone by then.
-// The wait counts only against a timeout of the caller's own: the connection's
-// limit is there to catch a server, and must not fail a long queue.
-func (c *Conn) takeTurn(ctx context.Context, req *Request) (spent time.Duration, err error) {
-	if req.Spent != nil {
-		spent = *req.Spent
-	}
-	total := cmp.Or(req.Total, c.cfg.Limits.Call)
-	if spent >= total {
-		return 0, &TimeoutError{"a call in all", total}
-	}
-	select {
-	case c.slots <- struct{}{}:
-		return spent, nil
-	default:
-	}
-	var expired <-chan time.Time
-	began := time.Now()
-	if req.Total > 0 {
-		expired = time.After(total - spent)
-	}
-	select {
-	case c.slots <- struct{}{}:
-		if req.Total > 0 {
-			spent += time.Since(began)
-		}
-		return spent, nil
-	case <-expired:
-		return 0, &TimeoutError{"a call in all", total}
-	case <-ctx.Done():
-		return 0, ContextError(ctx)
-	case <-c.life.Done():
-		return 0, c.Err()
-	}
-}
-
-// tell makes a request whose result says nothing.
+// tell makes a request whose result says nothing. It needs no slot, so that a ping
+// shows how the server is, and not how long the queue is.
 func (c *Conn) tell(ctx context.Context, method string, params []byte) error {
 	if ctx.Value(renewing{}) != nil {
 		_, err := c.once(ctx, c.agreed.Load().era, &Request{Method: method, Params: params})
 		return err
 	}
-	_, err := c.Do(ctx, &Request{Method: method, Params: params})
+	_, err := c.Do(ctx, &Request{Method: method, Params: params, urgent: true})
 	return err
 }
 
 // once makes a single round trip of the core's own, outside the limit on calls.
 func (c *Conn) once(ctx context.Context, e era, req *Request) ([]byte, error) {
-	k := c.begin(ctx, e, req, 0)
+	k := c.begin(ctx, e, req)
 	defer k.finish()
 	result, err := k.exchange(k.first())
 	if err != nil {
@@ -223,6 +178,9 @@ func hasCode(err error, code int) bool {
 // exchange makes one round trip.
 func (k *call) exchange(t trip) ([]byte, error) {
 	c := k.conn
+	if err := k.takeSlot(); err != nil {
+		return nil, err
+	}
 	for full := c.wire.Full(); full != nil; full = c.wire.Full() {
 		if err := k.await(full); err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/line"
 	"github.com/patchbay/patchbay/internal/mcpcore/proc"
 	"github.com/patchbay/patchbay/internal/mcpcore/transport"
@@ -92,7 +93,7 @@ func DialInProcess(serve func(ctx context.Context, in io.Reader, out io.Writer) 
 			defer close(served)
 			defer serverIn.Close()
 			defer func() { serverOut.CloseWithError(err) }()
-			defer Recover(&err)
+			defer contain.Recover(&err)
 			err = serve(ctx, serverIn, serverOut)
 		}()
 		stop := func() {
@@ -154,7 +155,7 @@ func (s *stream) fail(err error) {
 
 func (s *stream) Send(_ context.Context, m *transport.Message) error {
 	send := s.out.Send
-	if len(s.receiver.slots) >= busy {
+	if s.receiver.underWay.Load() >= busy {
 		send = s.out.SendBusy
 	}
 	err := send(m.Data)

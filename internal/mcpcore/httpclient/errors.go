@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -16,6 +17,7 @@ import (
 	"github.com/patchbay/patchbay/internal/coding"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/transport"
+	"github.com/patchbay/patchbay/internal/secret"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -63,7 +65,9 @@ func (e *endpoint) broken(err error) error {
 func (e *endpoint) refusal(resp *http.Response, s secrets) *transport.HTTPError {
 	if resp.Request != nil {
 		// A RoundTripper may have added credentials of its own.
-		s = s.withHeader(http.Header{"Authorization": resp.Request.Header["Authorization"]})
+		sent := resp.Request.Header.Clone()
+		maps.DeleteFunc(sent, func(name string, _ []string) bool { return !secret.IsKey(name, nil) })
+		s = s.withHeader(sent)
 	}
 	body := excerpt(resp)
 	env, _ := codec.Parse(body, codec.DefaultMaxDepth) // most bodies are no message

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/internal/coding"
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -42,7 +43,7 @@ func (e *endpoint) do(ctx context.Context, send roundTrip, method string, u *url
 			req.Body, _ = req.GetBody()
 			req.ContentLength = int64(len(body))
 		}
-		resp, err := send(req.WithContext(ctx))
+		resp, err := contained(send, req.WithContext(ctx))
 		if err != nil {
 			return nil, err
 		}
@@ -64,6 +65,30 @@ func (e *endpoint) do(ctx context.Context, send roundTrip, method string, u *url
 		excerpt(resp)
 		u, next.User = next, nil
 	}
+}
+
+// contained makes a request whose RoundTripper, which may be a user's, can panic.
+func contained(send roundTrip, req *http.Request) (resp *http.Response, err error) {
+	if req.Method == http.MethodPost {
+		return send(req) // post.Run has more to undo after a panic
+	}
+	defer contain.Recover(&err)
+	if resp, err = send(req); err == nil && resp.Body != nil {
+		resp.Body = containedBody{resp.Body}
+	}
+	return resp, err
+}
+
+type containedBody struct{ body io.ReadCloser }
+
+func (b containedBody) Read(p []byte) (_ int, err error) {
+	defer contain.Recover(&err)
+	return b.body.Read(p)
+}
+
+func (b containedBody) Close() (err error) {
+	defer contain.Recover(&err)
+	return b.body.Close()
 }
 
 func sameOrigin(a, b *url.URL) bool {

@@ -147,11 +147,12 @@ func (c *streamable) startListening(p *post) {
 	}
 }
 
-// listen keeps the optional GET stream open. Its failures fail nothing else.
+// listen keeps the optional GET stream open. Its failures fail no request.
 func (c *streamable) listen(ctx context.Context, p *post, opened func()) {
 	defer opened()
 	var at cursor
 	born, worked := time.Now(), false
+	c.recv.Listening(nil) // an earlier session's stream no longer matters
 	for ctx.Err() == nil {
 		at.failures++
 		resp, err := c.get(ctx, at.mark(c.sessionHeader(p.session, p.revision))) //nolint:bodyclose // pump closes it
@@ -161,6 +162,7 @@ func (c *streamable) listen(ctx context.Context, p *post, opened func()) {
 		switch {
 		case err == nil:
 			worked = true
+			c.recv.Listening(nil)
 			before, start := at.lastID, time.Now()
 			err = c.pump(resp, &at, 0, nil)
 			if at.lastID != before || time.Since(start) > time.Second {
@@ -176,13 +178,18 @@ func (c *streamable) listen(ctx context.Context, p *post, opened func()) {
 			}
 		case at.lastID != "":
 			at.lastID = "" // the server may only have lost its replay buffer
-		default:
+		case !worked:
 			c.log.Debug("no GET stream", "error", err)
+			return
+		case refused && p.session != "" && sessionExpired(refusal):
 			// An idle client would otherwise miss every notice after a redeploy.
-			if worked && refused && p.session != "" && sessionExpired(refusal) && sleep(ctx, minSessionLife-time.Since(born)) {
+			if sleep(ctx, minSessionLife-time.Since(born)) {
 				c.recv.Failed(0, transport.ErrSessionExpired, false)
 			}
 			return
+		}
+		if worked && resp == nil && at.failures > 1 && ctx.Err() == nil {
+			c.recv.Listening(err)
 		}
 		sleep(ctx, max(at.delay(), asked))
 	}

@@ -15,14 +15,21 @@ import (
 
 // Infer returns the schema of T's JSON form. A struct field is required unless
 // it is tagged omitempty or omitzero, and its jsonschema tag is its
-// description. A type that encodes itself may be any value, or any string if
+// description. Its enum and default tags count as [Tags] reads them, and one with a
+// default is not required. A type that encodes itself may be any value, or any string if
 // it encodes as text. Recursive structs are put under "$defs".
-func Infer[T any]() (json.RawMessage, error) {
-	t := reflect.TypeFor[T]()
+func Infer[T any]() (json.RawMessage, error) { return infer(reflect.TypeFor[T](), true) }
+
+// InferOutput is Infer without enum and default tags, for values that a program
+// makes and so nobody fills in.
+func InferOutput[T any]() (json.RawMessage, error) { return infer(reflect.TypeFor[T](), false) }
+
+func infer(t reflect.Type, tags bool) (json.RawMessage, error) {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	in := &inference{
+		tags:  tags,
 		known: map[reflect.Type]*jsonschema.Schema{},
 		open:  map[reflect.Type]bool{},
 		names: map[reflect.Type]string{},
@@ -57,6 +64,7 @@ func anyValue() *jsonschema.Schema { return &jsonschema.Schema{Types: []string{"
 
 // An inference tells the library about the types that it would get wrong or refuse.
 type inference struct {
+	tags  bool // enum and default tags count
 	known map[reflect.Type]*jsonschema.Schema
 	open  map[reflect.Type]bool   // being visited
 	names map[reflect.Type]string // of recursive structs
@@ -118,6 +126,11 @@ func (in *inference) visitStruct(t reflect.Type) error {
 	s, err := jsonschema.ForType(reflect.StructOf(fields), &jsonschema.ForOptions{TypeSchemas: in.known})
 	if err != nil {
 		return err
+	}
+	if in.tags {
+		if err := applyTags(s, fields); err != nil {
+			return fmt.Errorf("%v: %w", t, err)
+		}
 	}
 	if name, recursive := in.names[t]; recursive {
 		s.Type, s.Types = "", []string{"null", "object"} // each use says whether null will do

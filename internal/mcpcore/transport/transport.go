@@ -63,6 +63,10 @@ type Receiver interface {
 	// the server's notices ended in a way that suggests ErrSessionExpired.
 	Failed(id int64, err error, mayHaveRun bool)
 
+	// Listening says why the stream of the server's notices, which once worked,
+	// cannot be opened again, or with nil that it no longer fails.
+	Listening(err error)
+
 	// Pause stops the clocks of request id while a person acts.
 	Pause(id int64) (resume func())
 

@@ -3,7 +3,6 @@ package typed
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/mcpcore/schema"
 )
 
 // field is the schema of one entry of a form.
@@ -64,10 +64,11 @@ func describe(f reflect.StructField) (*field, error) {
 	if !slices.Contains([]string{"", "email", "uri", "date", "date-time"}, out.Format) {
 		return nil, fmt.Errorf("a form has no format %q", out.Format)
 	}
-	var choices []string
-	if list := f.Tag.Get("enum"); list != "" {
-		choices = strings.Split(list, ",")
+	choices, def, err := schema.Tags(f)
+	if err != nil {
+		return nil, err
 	}
+	out.Default = def
 	t := f.Type
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -79,8 +80,6 @@ func describe(f reflect.StructField) (*field, error) {
 		out.Type, out.Enum = "string", choices
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.String && choices != nil:
 		out.Type, out.Items = "array", &field{Type: "string", Enum: choices}
-	case choices != nil:
-		return nil, errors.New("only a string or a slice of strings can have an enum tag")
 	case t.Kind() == reflect.Bool:
 		out.Type = "boolean"
 	case zero.CanInt():
@@ -91,19 +90,6 @@ func describe(f reflect.StructField) (*field, error) {
 		out.Type = "number"
 	default:
 		return nil, fmt.Errorf("a form cannot ask for a %v: it has text, numbers, booleans, times and choices", t)
-	}
-	text, ok := f.Tag.Lookup("default")
-	if !ok {
-		return out, nil
-	}
-	switch out.Default = []byte(text); out.Type {
-	case "string":
-		out.Default = codec.AppendString(nil, text)
-	case "array":
-		out.Default, _ = codec.Marshal(strings.FieldsFunc(text, func(r rune) bool { return r == ',' })) // strings always encode
-	}
-	if err := codec.Unmarshal(out.Default, reflect.New(t).Interface()); err != nil {
-		return nil, fmt.Errorf("the default %q is no %v", text, t)
 	}
 	return out, nil
 }

@@ -20,7 +20,7 @@ func Describe[In, Out any](tool *mcp.Tool) (err error) {
 		}
 	}
 	if tool.OutputSchema == nil && isStructured(reflect.TypeFor[Out]()) {
-		tool.OutputSchema, err = schema.Infer[Out]()
+		tool.OutputSchema, err = schema.InferOutput[Out]()
 	}
 	return err
 }

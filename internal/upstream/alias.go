@@ -1,4 +1,4 @@
-package session
+package upstream
 
 import (
 	"crypto/sha256"
@@ -19,10 +19,15 @@ const (
 	maxCutServer   = 20
 )
 
-// Alias returns the name under which models, and a gateway's clients, know a
-// server's tool. It needs no Session; with one, use [Tool.Alias], which also
-// keeps apart two names whose hashes meet.
-func Alias(server, tool string) string { return alias(server, tool, 0) }
+// Alias returns the name under which models know a server's tool or prompt.
+func Alias(server, name string) string { return alias(server, name, 0) }
+
+// AliasPrefix returns what stands for the server in an alias, and whether name has
+// the form of one.
+func AliasPrefix(name string) (prefix string, ok bool) {
+	prefix, _, ok = strings.Cut(name, aliasSeparator)
+	return prefix, ok
+}
 
 // alias returns a tool's name for models. A salt above zero gives another one,
 // for the day that two hashes meet.
@@ -40,9 +45,9 @@ func alias(server, tool string, salt int) string {
 	return stem[:min(len(stem), aliasMax-len(suffix))] + suffix
 }
 
-// aliasPrefixes returns what can stand before the first separator in the
+// AliasPrefixes returns what can stand before the first separator in the
 // aliases of a server's tools.
-func aliasPrefixes(server string) []string {
+func AliasPrefixes(server string) []string {
 	cut := cutServer(server)
 	if cut != server && server == cleanServer(server) {
 		return []string{cut, server}

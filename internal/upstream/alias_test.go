@@ -1,4 +1,4 @@
-package session
+package upstream
 
 import (
 	"regexp"
@@ -46,20 +46,16 @@ func FuzzAlias(f *testing.F) {
 		}
 		tools := map[string][]mcp.Tool{server1: {{Name: tool1}}}
 		tools[server2] = append(tools[server2], mcp.Tool{Name: tool2})
-		var members []*member
-		for server, list := range tools {
-			up := newUpstream(Server{Name: server}, &Options{}, false)
-			up.catalog.Store(newCatalog(server, slices.Clone(list)))
-			members = append(members, &member{up: up})
-		}
-		routes := new(table).withMembers(members)
 		for _, c := range [][2]string{{server1, tool1}, {server2, tool2}} {
-			name := alias(c[0], c[1], 0)
-			if !legalAlias.MatchString(name) {
-				t.Fatalf("illegal alias %q", name)
+			name := Alias(c[0], c[1])
+			if prefix, _ := AliasPrefix(name); !legalAlias.MatchString(name) || !slices.Contains(AliasPrefixes(c[0]), prefix) {
+				t.Fatalf("the alias %q is illegal, or does not lead to %q", name, c[0])
 			}
-			if _, e := routes.route(name); e == nil || e.tool.Server != c[0] || e.tool.Name != c[1] {
-				t.Fatalf("%q does not route to %q", name, c)
+			for server, list := range tools {
+				tool := newToolset(server, slices.Clone(list), nil).Find(name)
+				if (tool != nil) != (server == c[0]) || tool != nil && tool.Name != c[1] {
+					t.Fatalf("%q leads to %+v on %q, and was made for %q", name, tool, server, c)
+				}
 			}
 		}
 	})

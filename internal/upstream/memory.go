@@ -1,4 +1,4 @@
-package session
+package upstream
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/store"
@@ -36,23 +37,24 @@ type record struct {
 	Tools        []mcp.Tool              `json:"tools,omitempty"`
 }
 
-// memory is an upstream's place in the Store. Only the supervisor uses it.
+// memory is a server's place in the Store. Only the supervisor uses it.
 type memory struct {
 	store    store.Store // nil if there is none, or what it holds must be left alone
 	key      string
+	lazy     bool
 	recalled bool
 	protocol string   // as stored
-	catalog  *catalog // as stored
+	tools    *Toolset // as stored
 }
 
-func newMemory(def Server, opts *Options) memory {
-	if opts.Store == nil {
+func newMemory(cfg *Config) memory {
+	if cfg.Store == nil {
 		return memory{}
 	}
 	// Whatever may select another server, or other tools, is in the key. It is
 	// hashed because some of it is secret.
-	e, sum := def.Endpoint, sha256.New()
-	fmt.Fprintf(sum, "%q %q %q %q %q %q %q", def.Name, def.Protocol, e.Command, e.Args, e.Dir, e.URL, e.Transport)
+	e, sum := cfg.Endpoint, sha256.New()
+	fmt.Fprintf(sum, "%q %q %q %q %q %q %q", cfg.Client.Name, cfg.Client.Protocol, e.Command, e.Args, e.Dir, e.URL, e.Transport)
 	for _, name := range slices.Sorted(maps.Keys(e.Env)) {
 		fmt.Fprintf(sum, " env %q %q", name, e.Env[name])
 	}
@@ -60,54 +62,39 @@ func newMemory(def Server, opts *Options) memory {
 		fmt.Fprintf(sum, " header %q %q", name, e.Header[name])
 	}
 	kind := "revision/"
-	if def.Supervision.Lazy {
+	if cfg.Supervision.Lazy {
 		kind = "catalog/"
-		fmt.Fprintf(sum, " user %q", opts.User)
-	} else if e.InProcess != nil || def.Protocol != "" {
+		fmt.Fprintf(sum, " user %q", cfg.User)
+	} else if e.InProcess != nil || cfg.Client.Protocol != "" {
 		return memory{} // there is no detection to save
 	}
-	return memory{store: opts.Store, key: "session/" + kind + hex.EncodeToString(sum.Sum(nil))}
+	return memory{store: contain.Store(cfg.Store), lazy: cfg.Supervision.Lazy, key: "session/" + kind + hex.EncodeToString(sum.Sum(nil))}
 }
 
-// recall reads what is remembered, the first time that it is called.
-func (u *upstream) recall(ctx context.Context) {
-	mem := &u.memory
-	if mem.store == nil || mem.recalled {
-		return
+// recall returns what is remembered, the first time that it is called.
+func (m *memory) recall(ctx context.Context) (rec record, err error) {
+	if m.store == nil || m.recalled {
+		return rec, nil
 	}
-	mem.recalled = true
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	item, err := mem.store.Get(ctx, mem.key)
-	if errors.Is(err, store.ErrNotFound) {
-		return
+	item, err := m.store.Get(bounded, m.key)
+	if m.recalled = ctx.Err() == nil; !m.recalled || errors.Is(err, store.ErrNotFound) {
+		return rec, nil
 	}
-	var rec record
 	if err == nil {
-		rec, err = decodeRecord(item.Value)
+		err = DecodeVersioned(item.Value, recordVersion, &rec)
 	}
 	if err != nil {
-		mem.store = nil
-		u.problem(fmt.Errorf("reading %s from the store: %w", mem.key, err))
-		return
+		m.store = nil
+		return record{}, fmt.Errorf("reading %s from the store: %w", m.key, err)
 	}
-	mem.protocol = rec.Protocol
-	if rec.Server != nil && rec.Capabilities != nil {
-		mem.catalog = newCatalog(u.def.Name, rec.Tools)
-		u.mu.Lock()
-		u.info = client.Info{Protocol: rec.Protocol, Server: *rec.Server, Capabilities: *rec.Capabilities, Instructions: rec.Instructions}
-		u.mu.Unlock()
-		u.setCatalog(mem.catalog)
-	}
+	m.protocol = rec.Protocol
+	return rec, nil
 }
 
-func decodeRecord(data []byte) (rec record, err error) {
-	err = decodeVersioned(data, recordVersion, &rec)
-	return rec, err
-}
-
-// decodeVersioned reads a stored JSON object whose "version" is at most newest.
-func decodeVersioned(data []byte, newest int, into any) error {
+// DecodeVersioned reads a stored JSON object whose "version" is at most newest.
+func DecodeVersioned(data []byte, newest int, into any) error {
 	var head struct {
 		Version int `json:"version"`
 	}
@@ -128,28 +115,26 @@ func decodeVersioned(data []byte, newest int, into any) error {
 }
 
 // remember stores what has changed. A failure costs only a slower start.
-func (u *upstream) remember(ctx context.Context, info client.Info) {
-	mem, current := &u.memory, u.catalog.Load()
-	lazy := u.def.Supervision.Lazy
-	if mem.store == nil || lazy && !current.known || mem.protocol == info.Protocol && (!lazy || mem.catalog == current) {
-		return
+func (m *memory) remember(ctx context.Context, info client.Info, tools *Toolset) error {
+	if m.store == nil || m.lazy && !tools.Known || m.protocol == info.Protocol && (!m.lazy || m.tools == tools) {
+		return nil
 	}
 	rec, ttl := record{Version: recordVersion, Protocol: info.Protocol}, revisionTTL
-	if lazy {
+	if m.lazy {
 		rec.Server, rec.Capabilities, rec.Instructions, ttl = &info.Server, &info.Capabilities, info.Instructions, catalogTTL
-		for i := range current.entries {
-			rec.Tools = append(rec.Tools, current.entries[i].tool.Tool)
+		for i := range tools.All {
+			rec.Tools = append(rec.Tools, tools.All[i].Tool)
 		}
 	}
 	data, err := codec.Marshal(rec)
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
-		_, err = mem.store.Put(ctx, mem.key, data, store.PutOptions{TTL: ttl})
+		_, err = m.store.Put(ctx, m.key, data, store.PutOptions{TTL: ttl})
 	}
 	if err != nil {
-		u.problem(fmt.Errorf("writing %s to the store: %w", mem.key, err))
-		return
+		return fmt.Errorf("writing %s to the store: %w", m.key, err)
 	}
-	mem.protocol, mem.catalog = info.Protocol, current
+	m.protocol, m.tools = info.Protocol, tools
+	return nil
 }

@@ -1,4 +1,4 @@
-package search
+package rank
 
 import "github.com/kljensen/snowball/english"
 
@@ -12,15 +12,12 @@ type queryTerm struct {
 
 // queryTerms weights the terms of a query. Repeating one stresses it, with the
 // same diminishing returns as in a document.
-func (x *Index) queryTerms(query []string) []queryTerm {
+func queryTerms(query []string) []queryTerm {
 	var terms []queryTerm
 	position := map[string]int{}
 	a := newAnalyzer()
 	add := func(word string, count float32) {
 		stem := a.stem(word)
-		if _, known := x.postings[stem]; !known {
-			return
-		}
 		if _, seen := position[stem]; !seen {
 			position[stem] = len(terms)
 			terms = append(terms, queryTerm{text: stem})
