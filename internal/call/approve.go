@@ -86,7 +86,16 @@ func (r *Record) lacksApproval() bool {
 
 func (r *Record) passGate(ctx context.Context) (err error) {
 	defer contain.Recover(&err)
-	approved, err := r.consent.gate(ctx, Proposal{Tool: r.Name, Arguments: bytes.Clone(r.Arguments), NeedsApproval: r.NeedsApproval})
+	var pinned json.RawMessage
+	approved, err := r.consent.gate(ctx, Proposal{
+		Tool: r.Name, Arguments: bytes.Clone(r.Arguments), NeedsApproval: r.NeedsApproval,
+		Pin: func(args json.RawMessage) { pinned = bytes.Clone(args) },
+	})
+	if err == nil && pinned != nil {
+		if r.Arguments, err = Encode(r.Member, r.Name, pinned); err == nil {
+			err = r.checkInput()
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,12 @@ type Proposal struct {
 	Tool          string // qualified
 	Arguments     json.RawMessage
 	NeedsApproval bool // by the Session's policy
+
+	// Pin has args sent in place of Arguments, and the gate's answer count for them.
+	// It is for what the interceptors made of this call before a suspension, and a
+	// person approved: one that stamps each call never makes the same again. It must
+	// be called before the gate returns. The pinned arguments are validated too.
+	Pin func(args json.RawMessage)
 }
 
 // A Gate is the caller's own say at the approve step, whether or not policy asks

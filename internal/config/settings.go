@@ -31,6 +31,7 @@ func hostKeys(opts *File) table {
 		"audit": table{
 			"file":     assign(&opts.AuditFile, value.ownPath),
 			"redact":   assign(&opts.Audit.Redact, value.texts),
+			"strict":   assign(&opts.Audit.Strict, value.boolean),
 			"maxBytes": assign(&opts.Audit.MaxBytes, value.size),
 		}.section,
 		"egressGuard": assign(&opts.Guard, value.guard),
