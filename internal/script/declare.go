@@ -60,8 +60,9 @@ func Declare(tools []mcp.Tool) string {
 func declare(tools []mcp.Tool, budget int) (declarations string, fit bool) {
 	var b strings.Builder
 	b.WriteString("declare const tools: {\n")
+	said := map[string]bool{} // many of a server's tools return the same kind of record
 	for _, t := range tools {
-		b.WriteString(comment(cmp.Or(t.Description, t.Title)) + key(t.Name) + "(args: " + typeOf(t.InputSchema) + "): Promise<" + typeOf(t.OutputSchema) + ">;\n")
+		b.WriteString(comment(cmp.Or(t.Description, t.Title)) + key(t.Name) + "(args: " + typeOf(t.InputSchema, nil) + "): Promise<" + typeOf(t.OutputSchema, said) + ">;\n")
 		if b.Len() > budget {
 			return "", false
 		}

@@ -35,7 +35,7 @@ var types = map[string]string{
 
 func TestTypes(t *testing.T) {
 	for schema, want := range types {
-		if got := typeOf([]byte(schema)); got != want {
+		if got := typeOf([]byte(schema), nil); got != want {
 			t.Errorf("%s\n got %s\nwant %s", schema, got, want)
 		}
 	}
@@ -46,7 +46,7 @@ func FuzzTypes(f *testing.F) {
 		f.Add(schema)
 	}
 	f.Fuzz(func(t *testing.T, schema string) {
-		if got := typeOf([]byte(schema)); got == "" || strings.Contains(got, "\n") {
+		if got := typeOf([]byte(schema), nil); got == "" || strings.Contains(got, "\n") {
 			t.Errorf("got %q", got)
 		}
 	})
@@ -57,18 +57,20 @@ func TestReferencesCannotMakeADeclarationHuge(t *testing.T) {
 	for i := range 40 {
 		defs = append(defs, fmt.Sprintf(`"%d":{"properties":{"a":{"$ref":"#/$defs/%d","description":%[3]q},"b":{"$ref":"#/$defs/%[2]d"},"c":{"$ref":"#/$defs/%[2]d"}}}`, i, i+1, strings.Repeat("x", 1000)))
 	}
-	if got := typeOf([]byte(`{"$ref":"#/$defs/0","$defs":{` + strings.Join(defs, ",") + `}}`)); len(got) < typeBytes || len(got) > 2*typeBytes {
+	if got := typeOf([]byte(`{"$ref":"#/$defs/0","$defs":{`+strings.Join(defs, ",")+`}}`), nil); len(got) < typeBytes || len(got) > 2*typeBytes {
 		t.Errorf("the type has %d bytes", len(got))
 	}
 }
 
 func TestASmallCatalogueIsDeclaredWhole(t *testing.T) {
 	defs := Definitions([]mcp.Tool{
-		{Name: "shop__order", Description: "Find an order.", InputSchema: []byte(`{"properties":{"id":{"type":"integer"}},"required":["id"]}`), OutputSchema: []byte(`{"properties":{"total":{"type":"number"}}}`)},
+		{Name: "shop__order", Description: "Find an order.", InputSchema: []byte(`{"properties":{"id":{"type":"integer"}},"required":["id"]}`), OutputSchema: []byte(`{"properties":{"total":{"type":"number","description":"In cents"}}}`)},
+		{Name: "shop__last", InputSchema: []byte(`{"properties":{}}`), OutputSchema: []byte(`{"properties":{"total":{"type":"number","description":"In cents"}}}`)},
 		{Name: "my-fs__list", Title: "List", InputSchema: []byte(`{"type":"object","properties":{}}`)},
 	}, 0)
 	const want = `declare const tools: {
-/** Find an order. */ shop__order(args: {id: number}): Promise<{total?: number}>;
+/** Find an order. */ shop__order(args: {id: number}): Promise<{/** In cents */ total?: number}>;
+shop__last(args: {}): Promise<{total?: number}>;
 /** List */ "my-fs__list"(args: {}): Promise<unknown>;
 };`
 	if len(defs) != 1 || defs[0].Name != RunCode || !strings.HasSuffix(defs[0].Description, want) {

@@ -22,18 +22,20 @@ const (
 
 var identifier = regexp.MustCompile(`^[A-Za-z_$][A-Za-z0-9_$]*$`)
 
-// typeOf gives a JSON Schema as a TypeScript type, for a model to read.
-func typeOf(schema []byte) string {
+// typeOf gives a JSON Schema as a TypeScript type, for a model to read. If said
+// is not nil, it collects the members' comments, and none is written twice.
+func typeOf(schema []byte, said map[string]bool) string {
 	if codec.Valid(schema, codec.DefaultMaxDepth) != nil {
 		return unknown
 	}
-	w := typeWriter{root: schema, open: []string{"#"}}
+	w := typeWriter{root: schema, open: []string{"#"}, said: said}
 	return w.write(schema, 0)
 }
 
 type typeWriter struct {
 	root         []byte
 	open         []string // the references that are being written
+	said         map[string]bool
 	nodes, bytes int
 }
 
@@ -137,6 +139,11 @@ func (w *typeWriter) object(k keywords, depth int) string {
 			member += "?"
 		}
 		remark := comment(keywordsOf(schema).remarks())
+		if w.said[remark+member] {
+			remark = ""
+		} else if w.said != nil {
+			w.said[remark+member] = true
+		}
 		w.bytes += len(member) + len(remark)
 		members = append(members, remark+member+": "+w.write(schema, depth+1))
 	}
