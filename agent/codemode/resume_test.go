@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -147,4 +149,29 @@ func TestAReplayThatDivergesStops(t *testing.T) {
 	check(s.SetPolicy(session.Policy{Deny: []string{"wipe", "hang"}}))
 	wantParts(t, must(bot.Resume(t.Context(), turn.ID, acceptAll(turn), nil)).Text, "diverged", `bank__note {"memo":"1"}: succeeded`)
 	b.wantWrites(t, "1")
+}
+
+type countingStore struct {
+	store.Store
+	written atomic.Int64
+}
+
+func (c *countingStore) Put(ctx context.Context, key string, value []byte, opts store.PutOptions) (store.Revision, error) {
+	c.written.Add(int64(len(value)))
+	return c.Store.Put(ctx, key, value, opts)
+}
+
+func TestBytesWrittenGrowNoFasterThanAScriptsCalls(t *testing.T) {
+	written := func(calls int) int64 {
+		st := &countingStore{Store: store.NewMemory()}
+		bot := newAgent(newBank().connect(t, rules()), agent.Options{Store: st, Provider: writer(fmt.Sprintf(
+			`await tools.bank__pay({memo: "a"}); for (let i = 0; i < %d; i++) await tools.bank__note({memo: "x".repeat(2000) + i}); return "done"`, calls))})
+		turn := must(bot.Run(t.Context(), nil, llm.User("go"), nil)).Suspension
+		wantParts(t, must(bot.Resume(t.Context(), turn.ID, acceptAll(turn), nil)).Text, "done")
+		return st.written.Load()
+	}
+	few, many := written(25), written(100)
+	if t.Logf("25 calls write %d bytes, and 100 write %d", few, many); many > 6*few {
+		t.Error("that is more than in proportion")
+	}
 }
