@@ -53,6 +53,8 @@ func isOutage(err error) bool {
 // matched against the code and the message, in lower case and with spaces in
 // place of underscores.
 var (
+	// A complaint about a tool quotes its name, which may hold any of the other words.
+	badTool  = anyOf(`invalid schema`, `\btools(\.|\[)\d`, `function declarations`)
 	noCredit = anyOf(`insufficient (quota|credits?|balance|funds)`, `credit balance`, `(out of|no|more|all available) credits`,
 		`credits? (is |are |has been |have been )?(exhausted|depleted)`, `billing (error|not active|hard limit)`,
 		`(spend|spending|usage) (limit|cap)`, `payment required`)
@@ -72,7 +74,7 @@ var (
 		`(messages|input)[^ ]*: (string|array) too long`)
 	// These speak of lengths too, but sending less of the history does not help.
 	otherLength = anyOf(`^[^|]*\| (invalid )?\W?max (completion |output )?tokens\W?( is too large|: \d+ >| must be| \(\d+\) exceeds)`,
-		`(output|completion) tokens? limit`, `(tool|function)[^ ]*[ .](name|description)`, `\bimage (size |dimensions )?exceeds`)
+		`(output|completion) tokens? limit`, `\bimage (size |dimensions )?exceeds`)
 	media        = anyOf(`image`, `\bvision\b`, `audio`, `multi-?modal`, `\bpdfs?\b`, `mime.?type`, `(file|document) (input|content|type)s?\b`)
 	unknownModel = anyOf(`model not found`, `(no such|unknown|invalid|unsupported) model($|[:.,]| (id|name)| ['"\x60])`, `not a valid model`,
 		`\bmodels?\b.{0,100}(not found|does not exist|decommissioned|no longer available|has been (deprecated|retired|shut down))`,
@@ -91,6 +93,8 @@ func (e *Error) classify() ErrorKind {
 	text := strings.ReplaceAll(strings.ToLower(e.Code+" | "+e.Message), "_", " ")
 	says := func(words *regexp.Regexp) bool { return words.MatchString(text) }
 	switch {
+	case status == http.StatusBadRequest && says(badTool):
+		return KindOther
 	// Gemini calls its limits for a minute a quota too, but then it names a wait.
 	case status == http.StatusPaymentRequired, says(noCredit), says(overQuota) && e.RetryAfter == 0 && !strings.Contains(text, "minute"):
 		return KindQuota

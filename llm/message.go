@@ -147,7 +147,7 @@ type Reasoning struct {
 }
 
 func joinText(parts []Part) string {
-	var texts []string
+	texts := make([]string, 0, 4) // on the stack
 	for _, p := range parts {
 		if p.Type == PartText {
 			texts = append(texts, p.Text)

@@ -34,7 +34,8 @@ type Request struct {
 	Effort Effort
 	// VendorFields holds a JSON object for each vendor: "openai", "anthropic" or
 	// "gemini". A provider merges its own vendor's object into the body of the
-	// request, as a JSON merge patch (RFC 7396), and ignores the others.
+	// request, and ignores the others. Objects are merged, lists are joined, null
+	// removes a member, and any other value replaces it.
 	VendorFields map[string]json.RawMessage
 }
 
@@ -105,6 +106,7 @@ const (
 	StopMaxTokens StopReason = "max_tokens" // the last tool call, if any, may be cut off
 	StopSequence  StopReason = "stop_sequence"
 	StopRefusal   StopReason = "refusal" // by the model or by a content filter
+	StopPaused    StopReason = "paused"  // the vendor's own tools are not done: send the conversation again, with this message
 )
 
 // Usage counts tokens.

@@ -25,7 +25,7 @@ import (
 const usageText = `Usage: chat [--config F] [--model M] [--base-url URL] [--yes] [-p PROMPT]
 
   --config F      the servers to use, as Claude, Cursor or VS Code list them (default: two demos)
-  --model M       such as gpt-5-mini or ollama:qwen3 (default: by the API key that is set)
+  --model M       anthropic:NAME, gemini:NAME, openai:NAME, ollama:NAME (default: by the API key that is set)
   --base-url URL  an endpoint that speaks Chat Completions; it needs no key
   --yes           approve tool calls and sampling without asking
   -p PROMPT       run one turn, and print only the answer

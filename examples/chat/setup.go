@@ -16,7 +16,7 @@ import (
 	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/llm"
-	"github.com/patchbay/patchbay/llm/openai"
+	"github.com/patchbay/patchbay/llm/models"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/sampling"
 	"github.com/patchbay/patchbay/store"
@@ -37,8 +37,8 @@ func converse(ctx context.Context, ui *console.Console, f flags) error {
 	ui.Show(c.board.view)
 	defer ui.Show(nil)
 
-	model, err := openai.FromEnv(openai.Options{Model: f.model, BaseURL: f.baseURL})
-	if errors.Is(err, openai.ErrNoModel) && f.model == "" && f.baseURL == "" {
+	model, err := models.FromEnv(models.Options{Model: f.model, BaseURL: f.baseURL})
+	if errors.Is(err, models.ErrNoModel) && f.model == "" && f.baseURL == "" {
 		if f.prompt != "" {
 			return setupError{errNoModel}
 		}
@@ -73,7 +73,7 @@ func converse(ctx context.Context, ui *console.Console, f flags) error {
 }
 
 // hostOptions reads the config, and adds what servers may ask of the chat.
-func (c *chat) hostOptions(ctx context.Context, config string, model *openai.Provider) (opts host.Options, err error) {
+func (c *chat) hostOptions(ctx context.Context, config string, model models.Provider) (opts host.Options, err error) {
 	if config == "" {
 		// The user's own servers get no root but those of the config: some take the
 		// roots in place of the folders that their arguments allow them.

@@ -13,7 +13,7 @@ import (
 	"github.com/patchbay/patchbay/agent"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/llm"
-	"github.com/patchbay/patchbay/llm/openai"
+	"github.com/patchbay/patchbay/llm/models"
 	"github.com/patchbay/patchbay/session"
 	"github.com/patchbay/patchbay/termtext"
 )
@@ -25,7 +25,7 @@ func main() {
 }
 
 func ask(ctx context.Context, question string) error {
-	model, err := openai.FromEnv(openai.Options{Model: os.Getenv("MODEL")})
+	model, err := models.FromEnv(models.Options{Model: os.Getenv("MODEL")})
 	if err != nil {
 		return err
 	}

@@ -56,6 +56,34 @@ func (n *node) demote(keyword string) {
 	}
 }
 
+// demoteAll turns each keyword into a hint, except those for which keep, which
+// may be nil, is true. A title or a default of null tells the model nothing.
+func (n *node) demoteAll(keep func(keyword, raw string) bool) {
+	for _, keyword := range slices.Sorted(maps.Keys(n.keywords)) {
+		raw := string(n.keywords[keyword])
+		switch {
+		case keyword == "title", keyword == "default" && raw == "null":
+			delete(n.keywords, keyword)
+		case keep == nil || !keep(keyword, raw):
+			n.demote(keyword)
+		}
+	}
+}
+
+// walk visits n and every schema within it.
+func (n *node) walk(visit func(*node)) {
+	if n == nil {
+		return
+	}
+	visit(n)
+	for _, p := range slices.Concat(n.properties, n.defs) {
+		p.schema.walk(visit)
+	}
+	for _, child := range append([]*node{n.items, n.additional}, n.anyOf...) {
+		child.walk(visit)
+	}
+}
+
 func (n *node) append(b []byte) []byte {
 	b = append(b, '{')
 	if n.ref != "" {

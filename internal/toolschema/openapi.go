@@ -85,15 +85,7 @@ func restrict(n *node) {
 		n.hint("one of: " + string(bytes.Join(n.enum, []byte(", "))))
 		n.enum = nil
 	}
-	for _, keyword := range slices.Sorted(maps.Keys(n.keywords)) {
-		raw := string(n.keywords[keyword])
-		switch {
-		case keyword == "title", keyword == "default" && raw == "null":
-			delete(n.keywords, keyword)
-		case !inOpenAPI(n.types[0], keyword, raw):
-			n.demote(keyword)
-		}
-	}
+	n.demoteAll(func(keyword, raw string) bool { return inOpenAPI(n.types[0], keyword, raw) })
 	for i, p := range n.properties {
 		n.properties[i].schema = toOpenAPI(p.schema)
 	}

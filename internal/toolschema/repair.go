@@ -32,6 +32,9 @@ const (
 	Anthropic
 	// Gemini is a subset of OpenAPI 3.0.
 	Gemini
+	// Ollama is Portable with bounds, formats, patterns and defaults in the
+	// description, since Ollama discards their keywords.
+	Ollama
 )
 
 const (
@@ -45,6 +48,27 @@ var errTooLarge = &mcp.LimitError{Limit: "bytes in a tool's schema", Max: maxByt
 // Repair returns a copy of schema in the given dialect. The same input always
 // gives the same bytes, and properties keep their order.
 func Repair(schema []byte, dialect Dialect) ([]byte, error) {
+	root, err := read(schema, dialect)
+	if err != nil {
+		return nil, err
+	}
+	if err := plainRoot(root, dialect); err != nil {
+		return nil, err
+	}
+	switch dialect {
+	case Gemini:
+		root = toOpenAPI(root)
+	case Ollama:
+		root.walk(func(n *node) { n.demoteAll(nil) })
+	}
+	return root.append(nil), nil
+}
+
+// read parses a schema, and inlines or keeps its references as the dialect wants.
+func read(schema []byte, dialect Dialect) (*node, error) {
+	if dialect == Ollama {
+		dialect = Portable
+	}
 	if len(schema) > maxBytes {
 		return nil, errTooLarge
 	}
@@ -62,17 +86,9 @@ func Repair(schema []byte, dialect Dialect) ([]byte, error) {
 	// deep down, which is better than losing the tool.
 	for _, levels := range []int{16, 4, 2, 1, 0} {
 		r := &reader{doc: doc, dialect: dialect, levels: levels, budget: maxBytes}
-		root := r.readRoot()
-		if r.budget < 0 {
-			continue
+		if root := r.readRoot(); r.budget >= 0 {
+			return root, nil
 		}
-		if err := plainRoot(root, dialect); err != nil {
-			return nil, err
-		}
-		if dialect == Gemini {
-			root = toOpenAPI(root)
-		}
-		return root.append(nil), nil
 	}
 	return nil, errTooLarge
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/llm/internal/wire"
 )
 
 // An assembler puts streamed tool calls together. Services leave out the index
@@ -27,8 +28,8 @@ type partialCall struct {
 // add takes one entry of tool_calls. With whole set it is a complete call.
 // The keys of offered are the names of the request's tools.
 func (a *assembler) add(fragment []byte, whole bool, offered map[string]string) {
-	id, name := text(fragment, "id"), text(fragment, "function", "name")
-	arguments := argumentText(codec.Get(fragment, "function", "arguments"))
+	id, name := wire.Text(fragment, "id"), wire.Text(fragment, "function", "name")
+	arguments := wire.Arguments(codec.Get(fragment, "function", "arguments"))
 	index := codec.Get(fragment, "index")
 	if codec.IsNull(index) {
 		index = nil
@@ -100,12 +101,4 @@ func startsName(offered map[string]string, prefix string) bool {
 		}
 	}
 	return false
-}
-
-// argumentText reads arguments that are a string, as they should be, or an object.
-func argumentText(value []byte) string {
-	if codec.IsNull(value) || codec.IsString(value) {
-		return codec.Unquote(value)
-	}
-	return strings.ToValidUTF8(string(value), "\uFFFD")
 }

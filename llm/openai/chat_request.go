@@ -3,153 +3,126 @@ package openai
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	goopenai "github.com/sashabaranov/go-openai"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/llm/internal/wire"
 )
-
-// chatMessage stands in for the library's type, which drops empty content and
-// has no place for audio or signatures.
-type chatMessage struct {
-	Role       string         `json:"role"`
-	Content    any            `json:"content"` // a string, []chatPart or nil
-	ToolCalls  []chatToolCall `json:"tool_calls,omitzero"`
-	ToolCallID string         `json:"tool_call_id,omitzero"`
-
-	Reasoning map[string]json.RawMessage `json:",embed"`
-}
-
-type chatPart struct {
-	Type  string                        `json:"type"`
-	Text  string                        `json:"text,omitzero"`
-	Image *goopenai.ChatMessageImageURL `json:"image_url,omitzero"`
-	Audio *chatAudio                    `json:"input_audio,omitzero"`
-}
-
-type chatAudio struct {
-	Data   []byte `json:"data"`
-	Format string `json:"format"`
-}
-
-type chatToolCall struct {
-	ID       string                `json:"id"`
-	Type     goopenai.ToolType     `json:"type"`
-	Function goopenai.FunctionCall `json:"function"`
-	Extra    json.RawMessage       `json:"extra_content,omitzero"`
-}
-
-// chatReasoning is the data of a reasoning part from Chat Completions. It is
-// saved with conversations, so its fields must keep their meaning.
-type chatReasoning struct {
-	Message map[string]json.RawMessage `json:"message,omitempty"` // members of the message
-	Calls   []json.RawMessage          `json:"calls,omitempty"`   // extra_content of each tool call, or null
-}
 
 // unsignedCall is what Gemini accepts in place of a thought signature, for a
 // call that it did not make itself.
 const unsignedCall = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 
+// outputName names the output schema, as both APIs require.
+const outputName = "answer"
+
 // chat sends the request to Chat Completions and reads the answer.
-func (c *call) chat(x *exchange) error {
-	// The model goes in beneath the library, which would otherwise judge the
-	// request by its name, even where the name means something else.
-	req := goopenai.ChatCompletionRequest{ReasoningEffort: c.opts.ReasoningEffort}
-	if c.quirks.has(useMaxCompletionTokens) {
-		req.MaxCompletionTokens = c.req.MaxTokens
+func (c *call) chat() error {
+	req := goopenai.ChatCompletionRequest{ReasoningEffort: c.effort()}
+	if c.Quirks.Has(useMaxCompletionTokens) {
+		req.MaxCompletionTokens = c.Request.MaxTokens
 	} else {
-		req.MaxTokens = c.req.MaxTokens //nolint:staticcheck // the only name that many services know
+		req.MaxTokens = c.Request.MaxTokens //nolint:staticcheck // the only name that many services know
 	}
-	if !c.quirks.has(noStreamOptions) {
+	if !c.Quirks.Has(noStreamOptions) {
 		req.StreamOptions = &goopenai.StreamOptions{IncludeUsage: true}
 	}
-	for _, stop := range c.req.Stop {
-		// OpenAI takes four, and Anthropic none that is blank.
-		if len(req.Stop) < 4 && strings.TrimSpace(stop) != "" && !c.quirks.has(noStop) {
-			req.Stop = append(req.Stop, stop)
+	if !c.Quirks.Has(noStop) {
+		req.Stop = c.Stops(4)
+	}
+	if c.output.Schema != nil {
+		req.ResponseFormat = &goopenai.ChatCompletionResponseFormat{
+			Type:       goopenai.ChatCompletionResponseFormatTypeJSONSchema,
+			JSONSchema: &goopenai.ChatCompletionResponseFormatJSONSchema{Name: outputName, Schema: json.RawMessage(c.output.Schema), Strict: c.output.Strict},
 		}
 	}
-	c.setTools(x)
-	if err := errors.Join(x.set("model", c.opts.Model), x.set("messages", c.chatMessages()), c.setTemperature(x)); err != nil {
+	if _, err := c.client().CreateChatCompletionStream(c.HTTP.Context(), req); err != nil {
 		return err
 	}
-	stream, err := c.client(x).CreateChatCompletionStream(x.ctx, req)
-	if err != nil {
-		return err
-	}
-	r := &chatReader{call: c}
-	err = x.receive(stream.RecvRaw, r.chunk)
+	r := &chatReader{call: c, content: content{out: c.Out}}
+	err := c.HTTP.Receive(r.chunk)
 	if err == nil {
-		err = r.complete(x.stream.done)
+		err = r.complete()
 	}
 	return errors.Join(err, r.finish())
 }
 
-// setTemperature goes round the library, which omits a temperature of 0.
-func (c *call) setTemperature(x *exchange) error {
-	if c.req.Temperature == nil || c.quirks.has(noTemperature) {
-		return nil
+func (c *call) appendMessages(b []byte) []byte {
+	b = append(b, `,"messages":[`...)
+	if c.Request.System != "" {
+		b = append(codec.AppendString(append(b, `{"role":"system","content":`...), c.Request.System), '}')
 	}
-	return x.set("temperature", min(max(*c.req.Temperature, 0), 2))
-}
-
-func (c *call) chatMessages() []chatMessage {
-	messages := make([]chatMessage, 0, len(c.messages)+1)
-	if c.req.System != "" {
-		messages = append(messages, chatMessage{Role: goopenai.ChatMessageRoleSystem, Content: c.req.System})
-	}
-	for _, m := range c.messages {
+	for _, m := range c.Messages {
 		switch m.Role {
 		case llm.RoleUser:
-			messages = append(messages, chatUser(m))
+			b = appendUser(b, m, appendChatPart)
 		case llm.RoleAssistant:
-			messages = append(messages, c.chatAssistant(m))
+			b = c.appendChatAssistant(b, m)
 		case llm.RoleTool:
-			result := m.Parts[0].ToolResult
-			messages = append(messages, chatMessage{Role: goopenai.ChatMessageRoleTool, Content: result.Text(), ToolCallID: result.CallID})
+			for _, p := range m.Parts {
+				b = codec.AppendString(wire.Open(b, `{"role":"tool","tool_call_id":`), p.ToolResult.CallID)
+				b = append(wire.AppendText(b, "content", replyText(p.ToolResult)), '}')
+			}
 		}
 	}
-	return messages
+	return append(b, ']')
 }
 
-func chatUser(m llm.Message) chatMessage {
-	if onlyText(m) {
-		return chatMessage{Role: goopenai.ChatMessageRoleUser, Content: m.Text()}
+func appendChatPart(b []byte, p llm.Part) []byte {
+	switch p.Type {
+	case llm.PartImage:
+		return append(appendDataURL(wire.Open(b, `{"type":"image_url","image_url":{`), "url", p), "}}"...)
+	case llm.PartAudio:
+		b = wire.AppendData(wire.Open(b, `{"type":"input_audio","input_audio":{`), "data", "", p.Data)
+		return append(wire.AppendText(b, "format", strings.TrimPrefix(wire.MediaType(p), "audio/")), "}}"...)
+	case llm.PartDocument:
+		return append(appendFile(wire.Open(b, `{"type":"file","file":{`), p), "}}"...)
 	}
-	var parts []chatPart
-	for _, p := range m.Parts {
-		switch {
-		case p.Type == llm.PartImage:
-			parts = append(parts, chatPart{Type: "image_url", Image: &goopenai.ChatMessageImageURL{URL: imageURL(p)}})
-		case p.Type == llm.PartAudio:
-			parts = append(parts, chatPart{Type: "input_audio", Audio: &chatAudio{Data: p.Data, Format: format(p)}})
-		case p.Text != "":
-			parts = append(parts, chatPart{Type: "text", Text: p.Text})
-		}
-	}
-	return chatMessage{Role: goopenai.ChatMessageRoleUser, Content: parts}
+	return append(codec.AppendString(wire.Open(b, `{"type":"text","text":`), p.Text), '}')
 }
 
-func (c *call) chatAssistant(m llm.Message) chatMessage {
-	var kept chatReasoning
+func (c *call) appendChatAssistant(b []byte, m llm.Message) []byte {
+	var kept []byte // a chatReasoning
 	for _, data := range c.reasoning(m) {
-		_ = codec.Unmarshal(data, &kept) // what cannot be read cannot be replayed
+		kept = data
 	}
-	out := chatMessage{Role: goopenai.ChatMessageRoleAssistant, Reasoning: kept.Message}
-	if said := m.Text(); said != "" {
-		out.Content = said
+	said := m.Text()
+	if thought := wire.Text(kept, "think"); thought != "" {
+		said = thinkOpen + thought + thinkClose + "\n\n" + said
 	}
-	for i, tc := range m.ToolCalls() {
-		past := chatToolCall{ID: tc.ID, Type: goopenai.ToolTypeFunction}
-		past.Function.Name, past.Function.Arguments = c.pastCall(tc)
-		if i < len(kept.Calls) && !codec.IsNull(kept.Calls[i]) {
-			past.Extra = kept.Calls[i]
-		} else if i == 0 && c.opts.Preset == Gemini {
-			past.Extra = json.RawMessage(unsignedCall)
+	if b = wire.Open(b, `{"role":"assistant","content":`); said == "" {
+		b = append(b, "null"...)
+	} else {
+		b = codec.AppendString(b, said)
+	}
+	if members := codec.Get(kept, "message"); codec.IsObject(members) {
+		b = codec.AppendMembers(b, members)
+	}
+	extras, calls := slices.Collect(codec.Elements(codec.Get(kept, "calls"))), 0
+	for _, p := range m.Parts {
+		if p.ToolCall == nil {
+			continue
 		}
-		out.ToolCalls = append(out.ToolCalls, past)
+		if calls == 0 {
+			b = append(b, `,"tool_calls":[`...)
+		}
+		name, arguments := c.PastCall(p.ToolCall)
+		b = codec.AppendString(wire.Open(b, `{"id":`), p.ToolCall.ID)
+		b = codec.AppendString(append(b, `,"type":"function","function":{"name":`...), name)
+		b = append(wire.AppendText(b, "arguments", arguments), '}')
+		if calls < len(extras) && !codec.IsNull(extras[calls]) {
+			b = codec.AppendRaw(wire.AppendName(b, "extra_content"), extras[calls])
+		} else if calls == 0 && c.opts.Preset == Gemini {
+			b = append(wire.AppendName(b, "extra_content"), unsignedCall...)
+		}
+		b, calls = append(b, '}'), calls+1
 	}
-	return out
+	if calls > 0 {
+		b = append(b, ']')
+	}
+	return append(b, '}')
 }

@@ -1,140 +1,116 @@
 package openai
 
 import (
-	"encoding/base64"
-	"fmt"
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/toolschema"
 	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/llm/internal/wire"
 )
 
-// arrange puts the messages into the shape that both APIs take. Only a user
-// message holds media, and a tool message is one result with one text. Media
-// from elsewhere leaves a note, and follows in one user message after all the
-// replies, since nothing may stand between a call and its reply.
-func (c *call) arrange() ([]llm.Message, error) {
-	var (
-		out   []llm.Message
-		moved []llm.Part
-	)
-	flush := func() {
-		if len(moved) > 0 {
-			out, moved = append(out, llm.Message{Role: llm.RoleUser, Parts: moved}), nil
-		}
+func (c *call) historyRules() wire.HistoryRules {
+	return wire.HistoryRules{
+		Place: c.place, LegalID: c.legalID,
+		UniqueIDs: c.api == Responses || c.Quirks.Has(shortCallIDs) || c.Service.Tools.Dialect == toolschema.Anthropic,
 	}
-	// asText returns the text of parts, with a note for each image or sound.
-	asText := func(parts []llm.Part, source string) string {
-		var lines []string
-		for _, p := range parts {
-			switch {
-			case p.Type == llm.PartText:
-				lines = append(lines, p.Text)
-			case p.Type != llm.PartImage && p.Type != llm.PartAudio:
-			case c.canShow(p):
-				lines = append(lines, fmt.Sprintf("[%s (%.60s): see the next user message]", p.Type, p.MIMEType))
-				moved = append(moved, llm.Text(fmt.Sprintf("The %s from %s:", p.Type, source)), p)
-			default:
-				lines = append(lines, fmt.Sprintf("[%s (%.60s, %d bytes): this model cannot take it]", p.Type, p.MIMEType, len(p.Data)))
-			}
-		}
-		return strings.Join(lines, "\n")
-	}
-
-	for i, m := range c.req.Messages {
-		if err := check(m); err != nil {
-			return nil, fmt.Errorf("message %d: %w", i, err)
-		}
-		switch m.Role {
-		case llm.RoleUser:
-			flush()
-			out = append(out, m)
-		case llm.RoleAssistant:
-			flush()
-			said := asText(m.Parts, "the assistant's message")
-			if said == "" && len(m.ToolCalls()) == 0 {
-				continue // services refuse an empty message, even one of their own
-			}
-			rest := slices.DeleteFunc(slices.Clone(m.Parts), func(p llm.Part) bool { return p.ToolCall == nil && p.Reasoning == nil })
-			out = append(out, llm.Message{Role: m.Role, Parts: append(rest, llm.Text(said))})
-		case llm.RoleTool:
-			for _, p := range m.Parts {
-				reply := asText(p.ToolResult.Parts, "tool call "+p.ToolResult.CallID)
-				if p.ToolResult.IsError && !strings.HasPrefix(reply, "Error") {
-					reply = "Error: " + reply // neither API has a flag for it
-				}
-				result := llm.ToolResult{CallID: p.ToolResult.CallID, Parts: []llm.Part{llm.Text(reply)}}
-				out = append(out, llm.Message{Role: m.Role, Parts: []llm.Part{result.Part()}})
-			}
-		}
-	}
-	flush()
-	return out, nil
 }
 
-// check refuses a message with a part that could only be dropped.
-func check(m llm.Message) error {
-	if m.Role != llm.RoleUser && m.Role != llm.RoleAssistant && m.Role != llm.RoleTool {
-		return fmt.Errorf("unknown role %q", m.Role)
+// place says where media can go. In both APIs only a user's message holds any.
+func (c *call) place(p llm.Part, role llm.Role) wire.Place {
+	var takes bool
+	switch {
+	case role != llm.RoleUser && c.Quirks.Has(noToolMedia):
+	case p.Type == llm.PartDocument:
+		takes = wire.Is(p, wire.PDF) && c.opts.Preset != Anthropic && c.Service.Tools.Dialect != toolschema.Ollama
+	case role == llm.RoleUser:
+		takes = true // the service judges it
+	case p.Type == llm.PartImage:
+		takes = wire.IsCommonImage(p)
+	default:
+		model := strings.ToLower(c.opts.Model)
+		hears := strings.Contains(model, "audio") || strings.Contains(model, "gemini")
+		takes = hears && c.api == ChatCompletions && wire.Is(p, "audio/wav", "audio/mp3")
 	}
+	if takes {
+		return wire.UserMessage
+	}
+	return wire.Nowhere
+}
+
+// legalID reports whether the service takes a call id.
+func (c *call) legalID(id string) bool {
+	switch {
+	case c.Quirks.Has(shortCallIDs):
+		return len(id) == 9 && wire.IsName(id) && !strings.ContainsAny(id, "_-")
+	case c.Service.Tools.Dialect == toolschema.Anthropic:
+		return wire.IsName(id)
+	case c.opts.Preset == Compatible && strings.Contains(id, "__thought__"):
+		return true // LiteLLM carries Gemini's signature in the id
+	case c.api == Responses:
+		return len(id) <= 64
+	}
+	return len(id) <= 40
+}
+
+// alternate returns messages for a service that wants the user and the assistant
+// to take turns. A user's messages in a row become one, and a short message
+// bridges each other gap.
+func alternate(messages []llm.Message) []llm.Message {
+	out := make([]llm.Message, 0, len(messages))
+	previous := llm.RoleAssistant // so that the user begins
+	for _, m := range messages {
+		switch {
+		case m.Role == llm.RoleUser && previous == llm.RoleUser:
+			last := &out[len(out)-1]
+			last.Parts = slices.Concat(last.Parts, m.Parts)
+			continue
+		case m.Role == llm.RoleUser && previous == llm.RoleTool:
+			out = append(out, llm.Assistant("I have the tools' replies."))
+		case m.Role == llm.RoleAssistant && previous == llm.RoleAssistant:
+			out = append(out, llm.User("Go on."))
+		}
+		out, previous = append(out, m), m.Role
+	}
+	return out
+}
+
+// appendUser appends a user's message, whose content is a string unless it has media.
+func appendUser(b []byte, m llm.Message, appendPart func([]byte, llm.Part) []byte) []byte {
+	b = wire.Open(b, `{"role":"user","content":`)
+	if !slices.ContainsFunc(m.Parts, func(p llm.Part) bool { return p.Type != llm.PartText }) {
+		return append(codec.AppendString(b, m.Text()), '}')
+	}
+	b = append(b, '[')
 	for _, p := range m.Parts {
-		var ok bool
-		switch p.Type {
-		case llm.PartText, llm.PartImage, llm.PartAudio:
-			ok = m.Role != llm.RoleTool
-		case llm.PartToolCall:
-			ok = m.Role == llm.RoleAssistant && p.ToolCall != nil
-		case llm.PartReasoning:
-			ok = m.Role == llm.RoleAssistant
-		case llm.PartToolResult:
-			ok = m.Role == llm.RoleTool && p.ToolResult != nil
-		}
-		if !ok {
-			return fmt.Errorf("a part of type %q is empty, or does not belong in a message of role %q", p.Type, m.Role)
+		if p.Type != llm.PartText || p.Text != "" {
+			b = appendPart(b, p)
 		}
 	}
-	return nil
+	return append(b, "]}"...)
 }
 
-// canShow reports whether media from a tool is safe to send. It stays in the
-// history, where something that the model refuses would fail every later turn.
-func (c *call) canShow(p llm.Part) bool {
-	if c.quirks.has(noToolMedia) || len(p.Data) == 0 {
-		return false
-	}
-	if p.Type == llm.PartImage {
-		return slices.Contains([]string{"png", "jpeg", "gif", "webp"}, format(p))
-	}
-	model := strings.ToLower(c.opts.Model)
-	hears := strings.Contains(model, "audio") || strings.Contains(model, "gemini")
-	return hears && c.api == ChatCompletions && (format(p) == "wav" || format(p) == "mp3")
+func appendDataURL(b []byte, name string, p llm.Part) []byte {
+	return wire.AppendData(b, name, "data:"+wire.MediaType(p)+";base64,", p.Data)
 }
 
-// format returns the usual short name for the MIME type of p.
-func format(p llm.Part) string {
-	mediaType, _, _ := strings.Cut(strings.ToLower(p.MIMEType), ";")
-	_, subtype, _ := strings.Cut(mediaType, "/")
-	switch subtype = strings.TrimPrefix(strings.TrimSpace(subtype), "x-"); subtype {
-	case "jpg":
-		return "jpeg"
-	case "mpeg":
-		return "mp3"
-	case "wave", "vnd.wave":
-		return "wav"
-	}
-	return subtype
+func appendFile(b []byte, p llm.Part) []byte {
+	return appendDataURL(wire.AppendText(b, "filename", cmp.Or(p.Name, "document.pdf")), "file_data", p)
 }
 
-func imageURL(p llm.Part) string {
-	return "data:image/" + format(p) + ";base64," + base64.StdEncoding.EncodeToString(p.Data)
+// replyText returns the text of a tool's reply. Neither API has a flag for an error.
+func replyText(r *llm.ToolResult) string {
+	text := r.Text()
+	if r.IsError && !strings.HasPrefix(text, "Error") {
+		return "Error: " + text
+	}
+	return text
 }
 
 func hasAudio(messages []llm.Message) bool {
 	return slices.ContainsFunc(messages, func(m llm.Message) bool {
 		return m.Role == llm.RoleUser && slices.ContainsFunc(m.Parts, func(p llm.Part) bool { return p.Type == llm.PartAudio })
 	})
-}
-
-func onlyText(m llm.Message) bool {
-	return !slices.ContainsFunc(m.Parts, func(p llm.Part) bool { return p.Type != llm.PartText })
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/patchbay/patchbay/internal/toolschema"
+	"github.com/patchbay/patchbay/llm/internal/wire"
 )
 
 // A Preset names a service: its address, the environment variable of its key,
@@ -42,11 +43,11 @@ func presets() []preset {
 	return []preset{
 		{
 			name: OpenAI, label: "OpenAI", host: "api.openai.com", url: "https://api.openai.com/v1",
-			keyVars: []string{"OPENAI_API_KEY"}, model: "gpt-5-mini", dialect: toolschema.OpenAI, maxTools: 128,
+			keyVars: []string{"OPENAI_API_KEY"}, model: "gpt-6-luna", dialect: toolschema.OpenAI, maxTools: 128,
 		},
 		{
 			name: Anthropic, label: "Anthropic", host: "api.anthropic.com", url: "https://api.anthropic.com/v1",
-			keyVars: []string{"ANTHROPIC_API_KEY"}, model: "claude-sonnet-4-5", dialect: toolschema.Anthropic,
+			keyVars: []string{"ANTHROPIC_API_KEY"}, model: "claude-sonnet-5-5", dialect: toolschema.Anthropic,
 		},
 		{
 			name: Gemini, label: "Gemini", host: "generativelanguage.googleapis.com", url: "https://generativelanguage.googleapis.com/v1beta/openai",
@@ -60,7 +61,7 @@ func presets() []preset {
 			name: Azure, label: "Azure", host: "openai.azure.com", urlVar: "AZURE_OPENAI_ENDPOINT",
 			keyVars: []string{"AZURE_OPENAI_API_KEY"}, dialect: toolschema.OpenAI, maxTools: 128, maxDescription: 1024,
 		},
-		{name: Ollama, label: "Ollama", url: "http://localhost:11434/v1", urlVar: "OLLAMA_HOST"},
+		{name: Ollama, label: "Ollama", url: "http://localhost:11434/v1", urlVar: "OLLAMA_HOST", dialect: toolschema.Ollama},
 		{name: Compatible, label: "a compatible service", urlVar: "OPENAI_BASE_URL", keyVars: []string{"OPENAI_API_KEY"}},
 	}
 }
@@ -84,7 +85,10 @@ func (p preset) key() string {
 }
 
 // dialectFor looks through a service that relays to others, at the model behind it.
-func (p preset) dialectFor(model string) toolschema.Dialect {
+func (p preset) dialectFor(model string, base *url.URL) toolschema.Dialect {
+	if p.name == Compatible && base.Port() == ollamaPort {
+		return toolschema.Ollama
+	}
 	if p.name == OpenRouter || p.name == Compatible {
 		switch model = strings.ToLower(model); {
 		case strings.Contains(model, "gemini"):
@@ -107,15 +111,13 @@ func (p preset) baseURL(given string) (*url.URL, error) {
 	if bareHost {
 		text = "http://" + text
 	}
-	u, err := url.Parse(text)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("openai: the base URL for %s is not of the form http(s)://host/path", p.label)
+	u, err := wire.ParseBase(text, "/chat/completions")
+	if err != nil {
+		return nil, fmt.Errorf("openai: the base URL for %s is %w", p.label, err)
 	}
 	if bareHost && u.Port() == "" {
-		u.Host += ":11434"
+		u.Host += ":" + ollamaPort
 	}
-	// People paste the whole endpoint as often as its base.
-	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/chat/completions")
 	switch {
 	case p.name == Azure:
 		u.Path = strings.TrimSuffix(strings.TrimSuffix(u.Path, "/openai/v1"), "/openai")

@@ -37,7 +37,7 @@ func TestFromEnv(t *testing.T) {
 	for _, tt := range []struct{ env, model, baseURL, want string }{
 		{"", "ollama:claude/x", local, "ollama:claude/x at localhost:8080"},
 		{"OPENAI_BASE_URL=" + local, "gpt-5", "", "gpt-5 at localhost:8080"},
-		{"OPENAI_API_KEY=k", "", "", "gpt-5-mini at api.openai.com"},
+		{"OPENAI_API_KEY=k", "", "", "gpt-6-luna at api.openai.com"},
 		{"GEMINI_API_KEY=k", "", "", "gemini-flash-latest at generativelanguage.googleapis.com"},
 		{"OPENAI_API_KEY=k ANTHROPIC_API_KEY=k", "claude-x", "", "claude-x at api.anthropic.com"},
 		{"OPENAI_API_KEY=k OPENROUTER_API_KEY=k", "google/gemma:free", "", "google/gemma:free at openrouter.ai"},

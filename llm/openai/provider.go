@@ -3,27 +3,26 @@
 // others. It uses Chat Completions or Responses, always streaming.
 //
 // [New] takes a [Preset]; [FromEnv] picks one from a model's name, a base URL
-// and the usual environment variables.
+// and the usual environment variables:
+//
+//	model, err := openai.FromEnv(openai.Options{Model: "ollama:qwen3:8b"})
+//
+// Packages anthropic and gemini speak those vendors' own APIs, and package models
+// picks among all three.
 package openai
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
-	"sync/atomic"
 	"time"
-	"unicode"
-
-	goopenai "github.com/sashabaranov/go-openai"
 
 	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/llm/internal/wire"
 )
 
 // An API is one of OpenAI's two wire formats.
@@ -47,27 +46,24 @@ type Options struct {
 	API API
 	// APIVersion selects one of Azure's dated APIs in place of its v1 API.
 	APIVersion string
-	// ReasoningEffort, such as "low", is passed on to the model.
+	// ReasoningEffort, such as "low", is passed on to the model, unless the
+	// request has an Effort of its own.
 	ReasoningEffort string
 
 	Header     http.Header // added to every request
 	HTTPClient *http.Client
 	Logger     *slog.Logger // gets retries and tools that were left out; nil is silent
 
-	// The limits. Zero means the default in docs/limits.md.
-	Attempts       int           // at one request; 1 turns retries off
-	MaxRetryWait   time.Duration // a longer Retry-After fails the request at once
-	IdleTimeout    time.Duration // of silence from the service
-	MaxAnswerBytes int           // on the wire
+	Attempts       int           // at one request, 4 by default; 1 turns retries off
+	MaxRetryWait   time.Duration // a service that asks for more fails the request at once; 1 minute by default
+	IdleTimeout    time.Duration // of silence from the service; 5 minutes by default
+	MaxAnswerBytes int           // on the wire; 64 MiB by default
 }
 
 // A Provider is one model at one service. It is safe for concurrent use.
 type Provider struct {
-	opts   Options
-	preset preset
-	base   *url.URL
-	tools  toolCache
-	quirks atomic.Uint32 // what the service has turned out to need
+	opts    Options
+	service *wire.Service
 }
 
 // New returns a Provider. It makes no request.
@@ -79,9 +75,6 @@ func New(opts Options) (*Provider, error) {
 	if opts.API != "" && opts.API != ChatCompletions && opts.API != Responses {
 		return nil, fmt.Errorf("openai: unknown API %q", opts.API)
 	}
-	if opts.Attempts < 0 || opts.MaxRetryWait < 0 || opts.IdleTimeout < 0 || opts.MaxAnswerBytes < 0 {
-		return nil, errors.New("openai: a limit is negative")
-	}
 	base, err := preset.baseURL(opts.BaseURL)
 	if err != nil {
 		return nil, err
@@ -90,9 +83,6 @@ func New(opts Options) (*Provider, error) {
 	if opts.APIKey == "" && preset.host != "" && opts.BaseURL == "" && opts.HTTPClient == nil && len(opts.Header) == 0 {
 		return nil, fmt.Errorf("openai: no API key for %s: set %s", preset.label, preset.keyVars[0])
 	}
-	if strings.ContainsFunc(opts.APIKey, unicode.IsControl) {
-		return nil, errors.New("openai: the API key holds a control character")
-	}
 	// A server that holds a single model needs no name for it.
 	if opts.Model = cmp.Or(opts.Model, preset.model); opts.Model == "" && opts.Preset != Compatible {
 		return nil, fmt.Errorf("%w: %s has no default", ErrNoModel, preset.label)
@@ -100,27 +90,36 @@ func New(opts Options) (*Provider, error) {
 	if opts.Preset == Azure {
 		opts.APIVersion = cmp.Or(opts.APIVersion, os.Getenv("OPENAI_API_VERSION"))
 	}
-	opts.Header = opts.Header.Clone()
-	opts.HTTPClient = withinOrigin(opts.HTTPClient)
-	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	opts.Attempts = cmp.Or(opts.Attempts, 4)
-	opts.MaxRetryWait = cmp.Or(opts.MaxRetryWait, time.Minute)
-	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, 5*time.Minute)
-	opts.MaxAnswerBytes = cmp.Or(opts.MaxAnswerBytes, 64<<20)
+	if opts.API == Responses && !opts.hasResponses() {
+		return nil, fmt.Errorf("openai: Azure has no Responses API in version %s: use 2025-03-01-preview or later", opts.APIVersion)
+	}
 
-	p := &Provider{opts: opts, preset: preset, base: base}
-	p.tools.dialect, p.tools.maxDescription = preset.dialectFor(opts.Model), preset.maxDescription
-	p.quirks.Store(uint32(p.knownQuirks()))
+	p := &Provider{opts: opts}
+	p.service, err = wire.New(wire.Config{
+		Vendor: "openai", Model: opts.Model, Base: base, APIKey: opts.APIKey,
+		Tools: wire.ToolRules{
+			Dialect: preset.dialectFor(opts.Model, base), SchemaMember: "parameters",
+			MaxTools: preset.maxTools, MaxDescription: preset.maxDescription,
+		},
+		Header: opts.Header, HTTPClient: opts.HTTPClient, Logger: opts.Logger,
+		Attempts: opts.Attempts, MaxRetryWait: opts.MaxRetryWait, IdleTimeout: opts.IdleTimeout, MaxAnswerBytes: opts.MaxAnswerBytes,
+	}, wire.Protocol{Attempt: p.attempt, Mend: p.mend, Known: p.knownQuirks(), PerRequest: perRequest})
+	if err != nil {
+		return nil, err
+	}
 	return p, nil
+}
+
+// hasResponses is false for those of Azure's dated APIs that came before Responses.
+func (o *Options) hasResponses() bool {
+	return o.Preset != Azure || !strings.HasPrefix(o.APIVersion, "20") || o.APIVersion >= "2025-03-01"
 }
 
 // Model returns the model's name.
 func (p *Provider) Model() string { return p.opts.Model }
 
 // String names the model and its service, and never the key.
-func (p *Provider) String() string {
-	return cmp.Or(p.opts.Model, "the model") + " at " + p.base.Host
-}
+func (p *Provider) String() string { return p.service.String() }
 
 // GoString keeps the key out of %#v.
 func (p *Provider) GoString() string { return "openai.Provider(" + p.String() + ")" }
@@ -129,58 +128,5 @@ func (p *Provider) GoString() string { return "openai.Provider(" + p.String() + 
 // [*llm.Error], and a stream that is cut is [llm.ErrIncomplete]. Failures that
 // may pass are retried, but only until the model's first token.
 func (p *Provider) Generate(ctx context.Context, req *llm.Request, onDelta func(llm.Delta)) (*llm.Response, error) {
-	resp, err := p.retry(ctx, req, onDelta)
-	if err != nil {
-		return nil, p.redactError(fmt.Errorf("%s: %w", p, err))
-	}
-	return resp, nil
-}
-
-// attempt sends req once, and collects what comes back in out.
-func (p *Provider) attempt(ctx context.Context, req *llm.Request, q quirks, out *answer) (*llm.Response, error) {
-	api := ChatCompletions
-	fitsChatOnly := hasAudio(req.Messages) || req.MaxTokens > 0 && req.MaxTokens < minOutputTokens && len(req.Tools) == 0
-	if q.has(useResponses) && (p.opts.API == Responses || !fitsChatOnly) {
-		api = Responses
-	}
-	c := &call{Provider: p, req: req, quirks: q, api: api, out: out}
-	if err := c.prepare(); err != nil {
-		return nil, err
-	}
-	x := newExchange(ctx, p)
-	defer x.close()
-	send := c.chat
-	if api == Responses {
-		send = c.responses
-	}
-	if err := send(x); err != nil && !errors.Is(err, errStopSequence) {
-		return nil, x.explain(err)
-	}
-	return c.response(), nil
-}
-
-// client returns a go-openai client whose one request goes through x.
-func (p *Provider) client(x *exchange) *goopenai.Client {
-	config := goopenai.DefaultConfig(p.opts.APIKey)
-	config.BaseURL = p.base.Scheme + "://" + p.base.Host + p.base.EscapedPath()
-	switch {
-	case p.opts.Preset != Azure:
-		// Anthropic's endpoint takes a bearer token like any other, and the
-		// library's configuration for it would send no key at all.
-	case p.opts.APIVersion != "":
-		config.APIType, config.APIVersion = goopenai.APITypeAzure, p.opts.APIVersion
-		config.AzureModelMapperFunc = func(string) string { return url.PathEscape(p.opts.Model) }
-	default:
-		// This type sends Azure's key header and leaves the path alone.
-		config.APIType = goopenai.APITypeCloudflareAzure
-		config.BaseURL += "/openai/v1"
-	}
-	config.HTTPClient = x
-	return goopenai.NewClientWithConfig(config)
-}
-
-// identity marks reasoning, which only the same model can read again.
-func (p *Provider) identity(api API) string {
-	service := sha256.Sum256([]byte(p.base.Host + p.base.Path))
-	return fmt.Sprintf("%s/%s@%x", api, p.opts.Model, service[:6])
+	return p.service.Generate(ctx, req, onDelta)
 }

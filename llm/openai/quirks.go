@@ -1,23 +1,15 @@
 package openai
 
 import (
-	"errors"
-	"net/http"
 	"regexp"
-	"strings"
 
 	goopenai "github.com/sashabaranov/go-openai"
 
-	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/llm/internal/wire"
 )
 
-// quirks is a set of changes to a request that one model needs. A model's name
-// tells some. The rest are learnt from the service's refusals, because a
-// deployment or a proxy can give any model any name.
-type quirks uint32
-
 const (
-	useResponses quirks = 1 << iota
+	useResponses wire.Quirks = 1 << iota
 	useMaxCompletionTokens
 	noTemperature
 	noStop
@@ -25,72 +17,71 @@ const (
 	noEncryptedReasoning
 	noReasoningReplay
 	noToolMedia
+	alternateRoles
+	shortCallIDs
 
 	// One bad image or value says nothing about the next request.
 	perRequest = noToolMedia | noReasoningReplay | noTemperature | noStop
 )
 
-func (q quirks) has(flag quirks) bool { return q&flag != 0 }
-
-func (p *Provider) knownQuirks() quirks {
-	var q quirks
+func (p *Provider) knownQuirks() wire.Quirks {
+	var q wire.Quirks
 	// The library knows the reasoning models, as those it refuses max_tokens for.
 	probe := goopenai.ChatCompletionRequest{Model: p.opts.Model, MaxTokens: 1} //nolint:staticcheck // never sent
 	reasons := goopenai.NewReasoningValidator().Validate(probe) != nil
 	if reasons {
 		q |= noTemperature | noStop
 	}
-	if p.firstParty() {
+	if p.opts.firstParty() {
 		// Other services may ignore this name, which would lift the limit unseen.
 		q |= useMaxCompletionTokens
 	}
-	if p.opts.API == Responses || p.opts.API == "" && p.firstParty() && reasons {
+	if p.opts.API == Responses || reasons && p.mayUseResponses() {
 		q |= useResponses
 	}
 	return q
 }
 
-func (p *Provider) firstParty() bool { return p.opts.Preset == OpenAI || p.opts.Preset == Azure }
+func (o *Options) firstParty() bool { return o.Preset == OpenAI || o.Preset == Azure }
+
+func (p *Provider) mayUseResponses() bool {
+	return p.opts.API == "" && p.opts.firstParty() && p.opts.hasResponses()
+}
 
 var (
-	refusal       = regexp.MustCompile(`unsupported|not support|unknown|unrecognized|unexpected|not permitted|not allowed|extra_forbidden|deprecated`)
+	unwanted      = regexp.MustCompile(`unsupported|not support|unknown|unrecognized|unexpected|not permitted|not allowed|extra_forbidden|deprecated`)
 	stopParameter = regexp.MustCompile("['\"`]stop['\"`]|: stop\\b")
+	roleOrder     = regexp.MustCompile(`alternat|after (the )?role|(successive|consecutive) .*messages|role.* (cannot|must not|must) (follow|come after)`)
+	badCallID     = regexp.MustCompile(`(call|tool_use)[ _.]?id|tool_calls\W+\d+\W+id`)
 )
 
 // mend returns the quirk to flip so that the service takes a request that it
-// has refused with err, or 0.
-func (p *Provider) mend(err error, q quirks) quirks {
-	var e *llm.Error
-	if !errors.As(err, &e) {
-		return 0
-	}
-	switch e.Status {
-	case http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity, http.StatusInternalServerError:
-	default:
-		return 0
-	}
-	text := strings.ToLower(e.Message + " " + e.Code)
-	says := func(word string) bool { return strings.Contains(text, word) }
-	var flag quirks
+// has refused, or 0.
+func (p *Provider) mend(r wire.Refusal, q wire.Quirks) wire.Quirks {
+	var flag wire.Quirks
 	switch {
-	case says("v1/responses") && p.opts.API == "" && p.firstParty():
+	case r.Says("v1/responses") && p.mayUseResponses():
 		flag = useResponses
-	case says("image") && (says("support") || says("multimodal") || says("invalid")), says("input_audio"):
+	case roleOrder.MatchString(string(r)):
+		flag = alternateRoles
+	case badCallID.MatchString(string(r)) && r.Says("length", "too long", "pattern", "unique", "duplicate", "invalid tool"):
+		flag = shortCallIDs
+	case r.Says("image", "file", "pdf", "content[].type") && r.Says("support", "multimodal", "invalid", "unknown"), r.Says("input_audio"):
 		flag = noToolMedia
-	case says("encrypted") && says("not support"):
+	case r.Says("encrypted") && r.Says("not support"):
 		flag = noEncryptedReasoning
-	case says("encrypted"):
+	case r.Says("encrypted"):
 		flag = noReasoningReplay
-	case !refusal.MatchString(text):
-	case says("max_completion_tokens"):
+	case !unwanted.MatchString(string(r)):
+	case r.Says("max_completion_tokens"):
 		return useMaxCompletionTokens // a service may want it or refuse it
-	case says("temperature"):
+	case r.Says("temperature"):
 		flag = noTemperature
-	case says("stream_options"):
+	case r.Says("stream_options"):
 		flag = noStreamOptions
-	case says("reasoning"):
+	case r.Says("reasoning"):
 		flag = noReasoningReplay
-	case stopParameter.MatchString(text):
+	case stopParameter.MatchString(string(r)):
 		flag = noStop
 	}
 	return flag &^ q

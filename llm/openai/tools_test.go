@@ -17,6 +17,7 @@ import (
 	"github.com/patchbay/patchbay/internal/testenv"
 	"github.com/patchbay/patchbay/internal/toolschema/schematest"
 	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/llm/internal/wire"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -24,7 +25,7 @@ import (
 func sentTools(r received) map[string][]byte {
 	tools := map[string][]byte{}
 	for tool := range codec.Elements(codec.Get(r.body, "tools")) {
-		tools[text(tool, "function", "name")] = codec.Get(tool, "function", "parameters")
+		tools[wire.Text(tool, "function", "name")] = codec.Get(tool, "function", "parameters")
 	}
 	return tools
 }
@@ -76,7 +77,7 @@ func checkPresets(t *testing.T, tools []llm.Tool) {
 					t.Fatalf("sent %d of %d tools; left out %v", len(sent), len(batch), resp.Omitted)
 				}
 				for _, tool := range batch {
-					name := p.tools.wireName(tool.Name)
+					name := p.service.Tools.Name(tool.Name)
 					schema := sent[name]
 					decoded, err := jsonschema.UnmarshalJSON(bytes.NewReader(schema))
 					if err := errors.Join(err, meta.Validate(decoded), schematest.Check(schema, tt.rules)); err != nil || !legal.MatchString(name) {
@@ -138,30 +139,9 @@ func TestManyToolsInAChangingOrder(t *testing.T) {
 }
 
 func TestAStandInNameIsMappedBack(t *testing.T) {
-	e := serve(t, ok(events(fragment(`"id":"1"`, (&toolCache{}).wireName("a.b"), "{}"), done)))
+	e := serve(t, ok(events(fragment(`"id":"1"`, wire.ToolRules{}.Name("a.b"), "{}"), done)))
 	resp := generate(t, e.provider(t, Options{}), &llm.Request{Tools: []llm.Tool{{Name: "a.b"}, {Name: "a_b"}, {Name: "a b"}}})
 	if name := resp.Message.ToolCalls()[0].Name; name != "a.b" || len(sentTools(e.last())) != 3 {
 		t.Errorf("got %q, after %s", name, e.last().body)
-	}
-}
-
-func TestAnUnchangedToolIsNotRepairedAgain(t *testing.T) {
-	var cache toolCache
-	tool := llm.Tool{Name: "a", InputSchema: json.RawMessage(`{"properties":{"a_rather_long_property":{"type":"array"}}}`)}
-	cache.get(tool)
-	if allocs := testing.AllocsPerRun(10, func() { cache.get(tool) }); allocs != 0 {
-		t.Errorf("%v allocations", allocs)
-	}
-	copy(tool.InputSchema[16:], "b")
-	if e, _ := cache.get(tool); !bytes.Contains(e.members, []byte("b_rather")) {
-		t.Errorf("after a change: %s", e.members)
-	}
-}
-
-func BenchmarkUnchangedTools(b *testing.B) {
-	c := &call{Provider: mustNew(b, Options{Preset: Ollama, Model: "m"}), req: &llm.Request{Tools: catalog(b)}}
-	c.offer()
-	for b.Loop() {
-		c.offer()
 	}
 }

@@ -1,0 +1,68 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/patchbay/patchbay/internal/backoff"
+	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// retry sends req until it succeeds, or fails in a way that will not pass.
+func (s *Service) retry(ctx context.Context, req *llm.Request, onDelta func(llm.Delta)) (*llm.Response, error) {
+	known := Quirks(s.quirks.Load())
+	var flipped Quirks
+	for attempt := 1; ; {
+		out := &Answer{onDelta: onDelta, stops: req.Stop}
+		resp, err := s.attempt(ctx, req, known^flipped, out)
+		switch {
+		case err == nil:
+			if learnt := flipped &^ s.protocol.PerRequest; learnt != 0 {
+				s.quirks.CompareAndSwap(uint32(known), uint32(known^learnt))
+			}
+			return resp, nil
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case out.Started:
+			return nil, err
+		}
+		if flag := s.protocol.Mend(refusalIn(err), known^flipped) &^ flipped; flag != 0 {
+			s.Logger.DebugContext(ctx, "adapting a model request", "model", s.String(), "error", s.redact(err.Error()))
+			flipped |= flag
+			continue
+		}
+		wait, ok := transient(err)
+		switch {
+		case !ok:
+			return nil, err
+		case attempt >= s.Attempts:
+			return nil, fmt.Errorf("%w; %w", err, &mcp.LimitError{Limit: "attempts at a model request", Max: int64(attempt)})
+		case wait > s.MaxRetryWait:
+			return nil, fmt.Errorf("%w; %w", err, &mcp.LimitError{Limit: "the wait for a retry in milliseconds", Max: s.MaxRetryWait.Milliseconds()})
+		case wait == 0:
+			wait = backoff.Delay(500*time.Millisecond, min(32*time.Second, s.MaxRetryWait), attempt-1)
+		}
+		s.Logger.WarnContext(ctx, "retrying a model request", "model", s.String(), "attempt", attempt, "wait", wait, "error", s.redact(err.Error()))
+		if !backoff.Sleep(ctx, wait, nil) {
+			return nil, fmt.Errorf("%w, while waiting to retry after: %w", ctx.Err(), err)
+		}
+		attempt++
+	}
+}
+
+// transient reports whether err may soon pass, and how long the service asks to wait.
+func transient(err error) (time.Duration, bool) {
+	if e, ok := errors.AsType[*llm.Error](err); ok {
+		return e.RetryAfter, e.Kind == llm.KindRateLimit || e.Kind == llm.KindOverloaded || e.Status == http.StatusConflict
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return 0, !dns.IsNotFound
+	}
+	_, unreachable := errors.AsType[*net.OpError](err)
+	return 0, unreachable || errors.Is(err, llm.ErrIncomplete)
+}
