@@ -72,7 +72,7 @@ func TestAPIEveryWayToAServer(t *testing.T) {
 	if len(seen) != len(handles) {
 		t.Errorf("%d of %d calls completed", len(seen), len(handles))
 	}
-	if r := s.Call(t.Context(), "fs:echo", text{"hi"}); r.Text() != "child says hi" {
+	if r := s.Call(t.Context(), "fs:echo", text{Text: "hi"}); r.Text() != "child says hi" {
 		t.Errorf("the child answered %q", r.Text())
 	}
 	if r := s.Call(t.Context(), "gone:any", nil); r.Outcome != client.ProtocolError || r.MayHaveRun {

@@ -32,7 +32,7 @@ func TestReloadingAConfigFileSparesUnchangedProcessesAndConnections(t *testing.T
 	h := newHost(t, load(100))
 	s := connect(t, h, nil)
 	identities := func() map[string]string {
-		wantText(t, s.Call(t.Context(), "remote:echo", text{"x"}), "remote says x")
+		wantText(t, s.Call(t.Context(), "remote:echo", text{Text: "x"}), "remote says x")
 		wantEqual(t, "protocol sessions", len(remote.Conns()), 1)
 		ids := map[string]string{"remote": remote.Conns()[0].ID()}
 		for _, name := range []string{"kept", "shared", "changed"} {

@@ -17,6 +17,7 @@ import (
 	"github.com/patchbay/patchbay/auth"
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/internal/sessiontest"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/server"
 	"github.com/patchbay/patchbay/session"
@@ -70,7 +71,7 @@ func TestLogin(t *testing.T) {
 	h := newHost(t, opts)
 	ann, bob := connect(t, h, &host.SessionOptions{User: "ann"}), connect(t, h, &host.SessionOptions{User: "bob"})
 	wantState(t, ann, "crm", session.NeedsLogin)
-	wantText(t, ann.Call(ctx, "a:echo", text{"x"}), "a says x")
+	wantText(t, ann.Call(ctx, "a:echo", text{Text: "x"}), "a says x")
 
 	check(h.Login(ctx, "ann", "crm", func(ctx context.Context, l *auth.Login) (url.Values, error) {
 		return redirectFor(must(l.URL(ctx, l.RedirectURL)), "ann"), nil
@@ -116,11 +117,11 @@ func TestHTTPServerRestarts(t *testing.T) {
 			wantState(t, s, "a", session.Failed)
 			for _, version := range []string{"first", "second"} {
 				stop := start(version)
-				wantText(t, s.Call(t.Context(), "a:echo", text{"x"}), version+" says x")
+				wantText(t, s.Call(t.Context(), "a:echo", text{Text: "x"}), version+" says x")
 				wantText(t, s.Call(t.Context(), "a:"+version, nil), "done")
 				wantState(t, s, "a", session.Ready)
 				stop()
-				r := s.Call(t.Context(), "a:echo", text{"x"})
+				r := s.Call(t.Context(), "a:echo", text{Text: "x"})
 				wantFailure(t, r, client.ProtocolError, client.ErrDisconnected)
 				wantState(t, s, "a", session.Restarting)
 			}
@@ -133,7 +134,7 @@ func TestTaskIsPickedUpByAnotherHost(t *testing.T) {
 		t.Run(era, func(t *testing.T) {
 			ctx, srv, finish := t.Context(), newServer("a"), make(chan struct{})
 			var runs atomic.Int32
-			addDefined(srv, mcp.Tool{Name: "job", Execution: &mcp.ToolExecution{TaskSupport: mcp.TaskRequired}}, func(ctx context.Context, in text) (string, error) {
+			sessiontest.AddDefined(srv, mcp.Tool{Name: "job", Execution: &mcp.ToolExecution{TaskSupport: mcp.TaskRequired}}, func(ctx context.Context, in text) (string, error) {
 				runs.Add(1)
 				select {
 				case <-finish:
@@ -144,7 +145,7 @@ func TestTaskIsPickedUpByAnotherHost(t *testing.T) {
 			opts := host.Options{Servers: []host.Server{{Name: "a", URL: serveHTTP(t, srv), Protocol: era}}, Policy: session.Policy{ApproveMutating: true}}
 			first := newHost(t, opts)
 			s := connect(t, first, nil)
-			handle := s.Start(session.Approved(ctx, "a__job"), "a__job", text{"result"})
+			handle := s.Start(session.Approved(ctx, "a__job"), "a__job", text{Text: "result"})
 			for handle.Checkpoint() == nil {
 				check(must(s.Client(ctx, "a")).Ping(ctx))
 				select {
@@ -153,7 +154,7 @@ func TestTaskIsPickedUpByAnotherHost(t *testing.T) {
 				default:
 				}
 			}
-			stored := must(json.Marshal(must(s.Save("a__job", text{"result"}, handle.Detach()))))
+			stored := must(json.Marshal(must(s.Save("a__job", text{Text: "result"}, handle.Detach()))))
 			first.Close()
 			close(finish)
 
@@ -177,5 +178,5 @@ func TestSavedCallFormat(t *testing.T) {
 	check(json.Unmarshal([]byte(stored), &saved))
 	s := connect(t, newHost(t, host.Options{Servers: []host.Server{{Name: "a", InProcess: newServer("a")}}}), &host.SessionOptions{User: "u"})
 	wantEqual(t, "task", saved.Checkpoint.TaskID, "task-1")
-	wantEqual(t, "saved today", string(must(json.Marshal(must(s.Save("a__echo", text{"x"}, saved.Checkpoint))))), stored)
+	wantEqual(t, "saved today", string(must(json.Marshal(must(s.Save("a__echo", text{Text: "x"}, saved.Checkpoint))))), stored)
 }

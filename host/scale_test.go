@@ -12,6 +12,7 @@ import (
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/internal/sessiontest"
 	"github.com/patchbay/patchbay/session"
 )
 
@@ -45,7 +46,7 @@ func BenchmarkConnect(b *testing.B) {
 				servers := children(n, "slow")
 				if kind == "inprocess" {
 					for i := range servers {
-						servers[i].Command, servers[i].InProcess = "", late{newServer("s"), 200 * time.Millisecond}
+						servers[i].Command, servers[i].InProcess = "", late{StreamServer: newServer("s"), Delay: 200 * time.Millisecond}
 					}
 				}
 				began := time.Now()
@@ -71,7 +72,7 @@ func BenchmarkFanOut(b *testing.B) {
 		handles, cpu := make([]*client.Handle, n), cpuTime()
 		for b.Loop() {
 			for i := range handles {
-				handles[i] = s.Start(b.Context(), fmt.Sprintf("s%d:nap", i%10), nap{50})
+				handles[i] = s.Start(b.Context(), fmt.Sprintf("s%d:nap", i%10), nap{Millis: 50})
 			}
 			for _, r := range session.Completed(b.Context(), handles...) {
 				wantText(b, r, "child50")
@@ -115,7 +116,7 @@ func BenchmarkCatalogueChange(b *testing.B) {
 				addTool(changing, "extra", done)
 			}
 			check(s.Refresh(b.Context(), "a"))
-			if other.lists.Load() != lists {
+			if other.Lists.Load() != lists {
 				b.Fatal("another server was listed again")
 			}
 		}
@@ -151,7 +152,7 @@ func BenchmarkNeighbour(b *testing.B) {
 		b.ReportMetric(float64(times[len(times)/2]), "p50-ns")
 	}
 	b.Run("quiet", func(b *testing.B) { measure(b, 0, "", nil) })
-	atScale(b, "stalled-calls", 100, func(b *testing.B, n int) { measure(b, n, "s1:nap", nap{50_000}) })
+	atScale(b, "stalled-calls", 100, func(b *testing.B, n int) { measure(b, n, "s1:nap", nap{Millis: 50_000}) })
 	atScale(b, "16MiB-streams", 1, func(b *testing.B, n int) { measure(b, n, "s1:large", nil) })
 }
 
@@ -164,9 +165,9 @@ func BenchmarkIdleConnection(b *testing.B) {
 			before := heapInUse()
 			s := connect(b, h, nil)
 			for i := range n {
-				wantText(b, s.Call(b.Context(), fmt.Sprintf("s%d:echo", i), text{"x"}), "child says x")
+				wantText(b, s.Call(b.Context(), fmt.Sprintf("s%d:echo", i), text{Text: "x"}), "child says x")
 			}
-			if r := s.Call(b.Context(), "s0:large", nil); len(r.Text()) != large {
+			if r := s.Call(b.Context(), "s0:large", nil); len(r.Text()) != sessiontest.Large {
 				b.Fatal(r.Err)
 			}
 			b.ReportMetric((heapInUse()-before)/float64(n), "B/connection")

@@ -93,7 +93,7 @@ func TestManyUsersElicitAtOnce(t *testing.T) {
 				s := connect(t, h, answering(t, user, asked))
 				users.Go(func() {
 					var progress []string
-					r := s.Call(t.Context(), "a:ask", text{user}, client.WithProgress(func(p mcp.Progress) { progress = append(progress, p.Message) }))
+					r := s.Call(t.Context(), "a:ask", text{Text: user}, client.WithProgress(func(p mcp.Progress) { progress = append(progress, p.Message) }))
 					if r.Text() == "decline " && !c.told {
 						declined.Add(1)
 					} else if r.Text() != "accept "+user {
@@ -106,7 +106,7 @@ func TestManyUsersElicitAtOnce(t *testing.T) {
 			}
 			users.Wait()
 			wantEqual(t, "some were declined", declined.Load() > 0, !c.told)
-			wantEqual(t, "at most one connection", a.starts.Load() <= 1, true)
+			wantEqual(t, "at most one connection", a.Starts.Load() <= 1, true)
 		})
 	}
 }
@@ -123,7 +123,7 @@ func TestSharedServerKeepsUsersApart(t *testing.T) {
 		addAsk(a.Server, func(context.Context) {})
 		h := newHost(t, host.Options{Servers: []host.Server{{Name: "a", InProcess: a, Protocol: era, Shared: true}}})
 		ann, bob := connect(t, h, answering(t, "ann", func(context.Context) {})), connect(t, h, &host.SessionOptions{User: "bob", Policy: session.Policy{Deny: []string{"ask"}}})
-		wantText(t, ann.Call(ctx, "a:ask", text{"ann"}), "accept ann")
+		wantText(t, ann.Call(ctx, "a:ask", text{Text: "ann"}), "accept ann")
 		wantNames(t, bob, "a:log")
 
 		annHears, bobHears := ann.Events(ctx), bob.Events(ctx)

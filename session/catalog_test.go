@@ -1,4 +1,4 @@
-package host_test
+package session_test
 
 import (
 	"context"
@@ -10,24 +10,15 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/mcp"
-	"github.com/patchbay/patchbay/server"
 	"github.com/patchbay/patchbay/session"
 	"github.com/patchbay/patchbay/store"
 )
 
-// inEachEra runs a test once for each era, on fake time.
-func inEachEra(t *testing.T, test func(t *testing.T, era string)) {
-	for _, era := range eras {
-		t.Run(era, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, era) }) })
-	}
-}
-
 func TestCatalogueFollowsChanges(t *testing.T) {
 	inEachEra(t, func(t *testing.T, era string) {
 		a, b := newRig("a"), newRig("b")
-		s := open(t, host.Server{Name: "a", InProcess: a, Protocol: era}, host.Server{Name: "a-b", InProcess: b, Protocol: era})
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(a), Protocol: era}, session.Server{Name: "a-b", Endpoint: inProcess(b), Protocol: era})
 		wantNames(t, s, "a-b:echo", "a-b:fail", "a-b:nap", "a:echo", "a:fail", "a:nap")
 		events, generation := s.Events(t.Context()), s.Generation()
 		check(s.Refresh(t.Context(), "a"))
@@ -40,8 +31,8 @@ func TestCatalogueFollowsChanges(t *testing.T) {
 		time.Sleep(time.Second)
 		wantEqual(t, "tools", len(names(s)), 206)
 		wantEqual(t, "the generation grew", s.Generation() > generation, true)
-		wantEqual(t, "listings of the other server", b.got("tools/list"), 1)
-		if lists, told := a.got("tools/list"), pending(events, session.ToolsChanged); lists > 10 || len(told) == 0 || told[0].Server != "a" {
+		wantEqual(t, "listings of the other server", b.Got("tools/list"), 1)
+		if lists, told := a.Got("tools/list"), pending(events, session.ToolsChanged); lists > 10 || len(told) == 0 || told[0].Server != "a" {
 			t.Fatalf("%d listings, and the events %+v", lists, told)
 		}
 
@@ -53,11 +44,11 @@ func TestCatalogueFollowsChanges(t *testing.T) {
 func TestRestlessServerIsListedEverLessOften(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := manyTools("a", 2)
-		a.restless = true
-		s := open(t, host.Server{Name: "a", InProcess: a})
+		a.Restless = true
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(a)})
 		generation := s.Generation()
 		time.Sleep(10 * time.Minute)
-		if n := a.lists.Load(); n < 10 || n > 75 {
+		if n := a.Lists.Load(); n < 10 || n > 75 {
 			t.Errorf("%d listings", n)
 		}
 		wantEqual(t, "generation", s.Generation(), generation)
@@ -67,31 +58,31 @@ func TestRestlessServerIsListedEverLessOften(t *testing.T) {
 func TestUnknownToolsDoNotFloodTheServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := manyTools("a", 1)
-		s := open(t, host.Server{Name: "a", InProcess: a})
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(a)})
 		for range 100 {
 			wantFailure(t, s.Call(t.Context(), "a:nope", nil), client.ProtocolError, client.ErrUnknownTool)
 		}
-		wantEqual(t, "listings", a.lists.Load(), 2)
+		wantEqual(t, "listings", a.Lists.Load(), 2)
 	})
 }
 
 func TestEraIsRemembered(t *testing.T) {
 	a := manyTools("a", 1)
-	s := open(t, host.Server{Name: "a", InProcess: a})
+	s := open(t, session.Server{Name: "a", Endpoint: inProcess(a)})
 	check(s.Restart(t.Context(), "a"))
-	wantEqual(t, "probes over a restart", a.probes.Load(), 1)
-	open(t, host.Server{Name: "a", InProcess: a, Protocol: "2025-06-18"})
-	wantEqual(t, "probes with a pin", a.probes.Load(), 1)
+	wantEqual(t, "probes over a restart", a.Probes.Load(), 1)
+	open(t, session.Server{Name: "a", Endpoint: inProcess(a), Protocol: "2025-06-18"})
+	wantEqual(t, "probes with a pin", a.Probes.Load(), 1)
 
-	opts := host.Options{Servers: []host.Server{child("a", "old")}, Store: store.NewMemory()}
+	opts := session.Options{Store: store.NewMemory()}
 	for _, probes := range []string{"1", "0"} {
-		wantText(t, connect(t, newHost(t, opts), nil).Call(t.Context(), "a:probes", nil), probes)
+		wantText(t, openWith(t, opts, child("a", "old")).Call(t.Context(), "a:probes", nil), probes)
 	}
 }
 
 func TestSlowConsumerHarmsNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := connect(t, newHost(t, host.Options{}), &host.SessionOptions{EventBuffer: 4})
+		s := openWith(t, session.Options{EventBuffer: 4})
 		ctx, cancel := context.WithCancel(t.Context())
 		slow, quick := s.Events(ctx), s.Events(t.Context())
 		for range 100 {
@@ -107,32 +98,11 @@ func TestSlowConsumerHarmsNobody(t *testing.T) {
 	})
 }
 
-// library has a resource, a template, a prompt and completion, all of which
-// answer with its name.
-func library(name string) *rig {
-	srv := server.New(server.Options{Name: name, Complete: func(_ context.Context, _ *server.Request, p *mcp.CompleteParams) (*mcp.Completion, error) {
-		return &mcp.Completion{Values: []string{name + " " + p.Ref.Name + p.Ref.URI}}, nil
-	}})
-	read := func(context.Context, *server.Request, string) (*mcp.ReadResourceResult, error) {
-		return &mcp.ReadResourceResult{Contents: []mcp.ResourceContents{{Text: name}}}, nil
-	}
-	check(srv.AddResource(mcp.Resource{Name: "own", URI: name + "://own"}, read))
-	check(srv.AddResource(mcp.Resource{Name: "common", URI: "any://common"}, read))
-	check(srv.AddTemplate(mcp.ResourceTemplate{Name: "page", URITemplate: name + "://page/{n}"}, read))
-	check(srv.AddPrompt(mcp.Prompt{Name: "say.hi"}, func(context.Context, *server.Request, map[string]string) (*mcp.GetPromptResult, error) {
-		return &mcp.GetPromptResult{Description: name}, nil
-	}))
-	check(server.AddTool(srv, mcp.Tool{Name: "log"}, func(_ context.Context, req *server.Request, _ none) (string, error) {
-		return string(req.LogLevel()), req.Log(mcp.LogMessage{Level: mcp.LogError, Data: []byte(`"noted"`)})
-	}))
-	return &rig{Server: srv}
-}
-
 func TestResourcesAndPromptsAreRouted(t *testing.T) {
 	inEachEra(t, func(t *testing.T, era string) {
 		ctx, b := t.Context(), library("b")
-		s := open(t, host.Server{Name: "a", InProcess: library("a"), Protocol: era}, host.Server{Name: "none", InProcess: manyTools("none", 1)},
-			host.Server{Name: "b", InProcess: b, Protocol: era, Supervision: session.Supervision{MaxRestarts: -1}})
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(library("a")), Protocol: era}, session.Server{Name: "none", Endpoint: inProcess(manyTools("none", 1))},
+			session.Server{Name: "b", Endpoint: inProcess(b), Protocol: era, Supervision: session.Supervision{MaxRestarts: -1}})
 		for _, c := range [][3]string{{"", "a://own", "a"}, {"", "b://page/7", "b"}, {"b", "any://common", "b"}} {
 			wantEqual(t, c[1], must(s.ReadResource(ctx, c[0], c[1])).Contents[0].Text, c[2])
 		}
@@ -153,7 +123,7 @@ func TestResourcesAndPromptsAreRouted(t *testing.T) {
 			wantEqual(t, "completion", got.Completion.Values[0], want)
 		}
 
-		b.kill()
+		b.Kill()
 		synctest.Wait()
 		var listed []string
 		for _, r := range must(s.Resources(ctx)) {
@@ -167,11 +137,11 @@ func TestResourcesAndPromptsAreRouted(t *testing.T) {
 func TestRestartRestoresEverything(t *testing.T) {
 	inEachEra(t, func(t *testing.T, era string) {
 		ctx, a := t.Context(), library("a")
-		s := open(t, host.Server{Name: "a", InProcess: a, Protocol: era, Supervision: session.Supervision{IdleStop: time.Minute}})
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(a), Protocol: era, Supervision: session.Supervision{IdleStop: time.Minute}})
 		events := s.Events(ctx)
 		check(s.Subscribe(ctx, "", "a://own"))
 		check(s.SetLogLevel(ctx, "", mcp.LogWarning))
-		a.kill()
+		a.Kill()
 		addTool(a.Server, "new", done)
 		time.Sleep(time.Hour) // in which the subscription keeps it from stopping
 		wantEqual(t, "restarts", status(s, "a").Restarts, 1)

@@ -1,4 +1,4 @@
-package host_test
+package session_test
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/internal/sessiontest"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/server"
 	"github.com/patchbay/patchbay/session"
@@ -22,15 +22,15 @@ func TestCatalogueExpiresWithoutNotices(t *testing.T) {
 			a := &rig{Server: server.New(server.Options{CacheTTL: c.ttl})}
 			a.SetCapabilities(&mcp.ServerCapabilities{Tools: &mcp.ListCapability{}})
 			addTool(a.Server, "old", done)
-			s := open(t, host.Server{Name: "a", InProcess: a, Protocol: c.era})
+			s := open(t, session.Server{Name: "a", Endpoint: inProcess(a), Protocol: c.era})
 			addTool(a.Server, "new", done)
 			time.Sleep(c.fresh - time.Millisecond)
 			wantNames(t, s, "a:old")
 			time.Sleep(10 * c.fresh)
-			wantEqual(t, "listings while nobody looks", a.got("tools/list"), 1)
+			wantEqual(t, "listings while nobody looks", a.Got("tools/list"), 1)
 			wantNames(t, s, "a:new", "a:old")
 			wantNames(t, s, "a:new", "a:old")
-			wantEqual(t, "listings", a.got("tools/list"), 2)
+			wantEqual(t, "listings", a.Got("tools/list"), 2)
 		})
 	}
 }
@@ -43,7 +43,7 @@ func TestToolsWaitsBrieflyForAnAnnouncedChange(t *testing.T) {
 				time.Sleep(<-delays)
 			}
 		}})
-		s := open(t, host.Server{Name: "a", InProcess: a})
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(a)})
 		announce := func(tool string, delay time.Duration) {
 			delays <- delay
 			addTool(a, tool, done)
@@ -74,11 +74,11 @@ func TestPinsHoldForAProgramThatOnlyCalls(t *testing.T) {
 			})
 			a.SetCapabilities(&mcp.ServerCapabilities{Tools: &mcp.ListCapability{ListChanged: notices}})
 			addTool(a, "tool", done)
-			s := open(t, host.Server{Name: "a", InProcess: a})
+			s := open(t, session.Server{Name: "a", Endpoint: inProcess(a)})
 			lock, _ := s.Pin(nil)
 			check(s.SetPolicy(session.Policy{Pins: lock}))
 			wantText(t, s.Call(t.Context(), "a:tool", nil), "done")
-			addDefined(a, mcp.Tool{Name: "tool", Description: "Now it does something else"}, done)
+			sessiontest.AddDefined(a, mcp.Tool{Name: "tool", Description: "Now it does something else"}, done)
 			time.Sleep(100 * time.Millisecond)
 			wantFailure(t, s.Call(t.Context(), "a:tool", nil), client.ToolError, client.ErrRefused)
 		})

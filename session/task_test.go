@@ -1,4 +1,4 @@
-package host_test
+package session_test
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/internal/sessiontest"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/session"
 )
@@ -16,7 +16,7 @@ import (
 func withJob(t *testing.T, r *rig) (canceled chan struct{}) {
 	t.Cleanup(func() { r.Close() })
 	canceled = make(chan struct{}, 1)
-	addDefined(r.Server, mcp.Tool{Name: "job", Execution: &mcp.ToolExecution{TaskSupport: mcp.TaskRequired}}, func(ctx context.Context, _ none) (string, error) {
+	sessiontest.AddDefined(r.Server, mcp.Tool{Name: "job", Execution: &mcp.ToolExecution{TaskSupport: mcp.TaskRequired}}, func(ctx context.Context, _ none) (string, error) {
 		select {
 		case <-ctx.Done():
 			canceled <- struct{}{}
@@ -31,14 +31,14 @@ func TestATaskThatCannotBePickedUpMayHaveRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, ctx := newRig("a"), t.Context()
 		withJob(t, r)
-		s := open(t, host.Server{Name: "a", InProcess: r})
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(r)})
 		handle := s.Start(ctx, "a:job", nil)
 		synctest.Wait()
 		saved := must(s.Save("a:job", nil, handle.Detach()))
 
 		late := must(s.Client(ctx, "a")).Call(ctx, "job", nil, client.WithResume(saved.Checkpoint), client.WithTimeout(-1))
-		r.broken.Store(true)
-		down := open(t, host.Server{Name: "a", InProcess: r}).Resume(ctx, saved).Wait(ctx)
+		r.Broken.Store(true)
+		down := open(t, session.Server{Name: "a", Endpoint: inProcess(r)}).Resume(ctx, saved).Wait(ctx)
 		for _, got := range []client.Result{late, down} {
 			if got.Outcome != client.ProtocolError || !got.MayHaveRun {
 				t.Errorf("got %+v", got)
@@ -52,8 +52,8 @@ func TestAHandleHasOnlyItsOwnTask(t *testing.T) {
 		r := newRig("a")
 		withJob(t, r)
 		var s *session.Session
-		s = connect(t, newHost(t, host.Options{
-			Servers: []host.Server{{Name: "a", InProcess: r}}, Policy: session.Policy{Approve: []string{"fail"}},
+		s = openWith(t, session.Options{
+			Policy:   session.Policy{Approve: []string{"fail"}},
 			Approver: func(ctx context.Context, _ *session.Call) error { return s.Call(ctx, "a:job", nil).Err },
 			Interceptors: []session.Interceptor{func(ctx context.Context, call *session.Call, next session.Invoker) client.Result {
 				if call.Tool.Name == "echo" {
@@ -61,7 +61,7 @@ func TestAHandleHasOnlyItsOwnTask(t *testing.T) {
 				}
 				return next(ctx, call)
 			}},
-		}), nil)
+		}, session.Server{Name: "a", Endpoint: inProcess(r)})
 		for _, name := range []string{"a:echo", "a:fail", "a:job"} {
 			handle := s.Start(t.Context(), name, nil)
 			handle.Wait(t.Context())

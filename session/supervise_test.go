@@ -1,4 +1,4 @@
-package host_test
+package session_test
 
 import (
 	"context"
@@ -17,43 +17,29 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/internal/sessiontest"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/session"
 	"github.com/patchbay/patchbay/store"
 )
 
-func TestOneFailureSparesTheRest(t *testing.T) {
-	servers := []host.Server{child("good", "plain"), child("bad", "broken"), {Name: "off", Disabled: true}}
-	s := open(t, servers...)
-	wantText(t, s.Call(t.Context(), "good:echo", text{"x"}), "child says x")
-	wantEqual(t, "servers", len(s.Status()), 2)
-	if st := status(s, "bad"); st.State != session.Failed || !strings.Contains(st.Err.Error(), "cannot open the database") ||
-		!slices.Contains(st.Stderr, "cannot open the database") {
-		t.Errorf("status = %+v", st)
-	}
-	servers[1].Required = true
-	if _, err := newHost(t, host.Options{Servers: servers}).Connect(t.Context(), nil); err == nil || !strings.Contains(err.Error(), `"bad"`) {
-		t.Errorf("with a required server: %v", err)
-	}
-}
-
 func TestConnectContextBoundsOnlyTheWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := newHost(t, host.Options{Servers: []host.Server{
-			{Name: "quick", InProcess: newServer("quick")}, {Name: "late", InProcess: late{newServer("late"), 5 * time.Second}},
-		}})
+		servers := []session.Server{
+			{Name: "quick", Endpoint: inProcess(newServer("quick"))}, {Name: "late", Endpoint: inProcess(late{StreamServer: newServer("late"), Delay: 5 * time.Second})},
+		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		s := must(h.Connect(ctx, nil))
+		s := must(session.Connect(ctx, servers, nil))
+		defer s.Close()
 		wantState(t, s, "late", session.Connecting)
-		wantText(t, s.Call(t.Context(), "quick:echo", text{"x"}), "quick says x")
-		wantFailure(t, s.Call(t.Context(), "late:echo", text{"x"}, client.WithTimeout(time.Second)), client.ProtocolError, context.DeadlineExceeded)
-		wantText(t, s.Call(t.Context(), "late:echo", text{"x"}), "late says x")
+		wantText(t, s.Call(t.Context(), "quick:echo", text{Text: "x"}), "quick says x")
+		wantFailure(t, s.Call(t.Context(), "late:echo", text{Text: "x"}, client.WithTimeout(time.Second)), client.ProtocolError, context.DeadlineExceeded)
+		wantText(t, s.Call(t.Context(), "late:echo", text{Text: "x"}), "late says x")
 
 		ctx, cancel = context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
-		if _, err := h.Connect(ctx, nil); !errors.Is(err, context.Canceled) {
+		if _, err := session.Connect(ctx, servers, nil); !errors.Is(err, context.Canceled) {
 			t.Fatal(err)
 		}
 	})
@@ -71,16 +57,16 @@ func TestCrashShowsStderr(t *testing.T) {
 		t.Fatalf("status = %+v", st)
 	}
 	check(s.Restart(t.Context(), "a"))
-	wantText(t, s.Call(t.Context(), "a:echo", text{"x"}), "child says x")
+	wantText(t, s.Call(t.Context(), "a:echo", text{Text: "x"}), "child says x")
 }
 
 func TestCrashLoopParks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := newRig("a")
-		s := open(t, host.Server{Name: "a", InProcess: a, Protocol: eras[0], Supervision: session.Supervision{Backoff: time.Second, MaxRestarts: 3, Cooldown: time.Hour}})
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(a), Protocol: eras[0], Supervision: session.Supervision{Backoff: time.Second, MaxRestarts: 3, Cooldown: time.Hour}})
 		events := s.Events(t.Context())
-		a.broken.Store(true)
-		a.kill()
+		a.Broken.Store(true)
+		a.Kill()
 		last := time.Now()
 		<-events
 		for pause := time.Second; pause <= 4*time.Second; pause *= 2 {
@@ -91,13 +77,13 @@ func TestCrashLoopParks(t *testing.T) {
 			last = time.Now()
 		}
 		wantState(t, s, "a", session.Parked)
-		a.broken.Store(false)
-		starts := a.starts.Load()
+		a.Broken.Store(false)
+		starts := a.Starts.Load()
 		time.Sleep(59 * time.Minute)
-		wantFailure(t, s.Call(t.Context(), "a:echo", text{"x"}), client.ProtocolError, client.ErrDisconnected)
-		wantEqual(t, "starts while parked", a.starts.Load(), starts)
+		wantFailure(t, s.Call(t.Context(), "a:echo", text{Text: "x"}), client.ProtocolError, client.ErrDisconnected)
+		wantEqual(t, "starts while parked", a.Starts.Load(), starts)
 		time.Sleep(2 * time.Minute)
-		wantText(t, s.Call(t.Context(), "a:echo", text{"x"}), "a says x")
+		wantText(t, s.Call(t.Context(), "a:echo", text{Text: "x"}), "a says x")
 		wantEqual(t, "restarts", status(s, "a").Restarts, 1)
 	})
 }
@@ -122,13 +108,13 @@ func TestResending(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				a := newRig("a")
 				var runs atomic.Int32
-				addDefined(a.Server, mcp.Tool{Name: "work", Annotations: c.hints}, func(context.Context, none) (string, error) {
+				sessiontest.AddDefined(a.Server, mcp.Tool{Name: "work", Annotations: c.hints}, func(context.Context, none) (string, error) {
 					if runs.Add(1) <= c.crashes {
-						a.kill()
+						a.Kill()
 					}
 					return "done", nil
 				})
-				r := open(t, host.Server{Name: "a", InProcess: a, Trusted: c.trusted}).Call(t.Context(), "a:work", nil)
+				r := open(t, session.Server{Name: "a", Endpoint: inProcess(a), Trusted: c.trusted}).Call(t.Context(), "a:work", nil)
 				if r.Outcome != c.outcome || runs.Load() != c.runs || !r.MayHaveRun && r.Outcome != client.OK {
 					t.Fatalf("%+v after %d runs", r, runs.Load())
 				}
@@ -140,10 +126,10 @@ func TestResending(t *testing.T) {
 func TestRandomKills(t *testing.T) {
 	const calls, killEvery = 10_000, 250
 	journal := filepath.Join(t.TempDir(), "journal")
-	var servers []host.Server
+	var servers []session.Server
 	for i, era := range eras {
 		def := child(fmt.Sprint("s", i), "counting")
-		def.Env["JOURNAL"], def.Protocol, def.Supervision.Backoff = journal, era, time.Millisecond
+		def.Endpoint.Env["JOURNAL"], def.Protocol, def.Supervision.Backoff = journal, era, time.Millisecond
 		servers = append(servers, def)
 	}
 	s := open(t, servers...)
@@ -162,7 +148,7 @@ func TestRandomKills(t *testing.T) {
 						}
 					}
 				}
-				results[i] = s.Call(t.Context(), name+":count", text{fmt.Sprint(i)})
+				results[i] = s.Call(t.Context(), name+":count", text{Text: fmt.Sprint(i)})
 			}
 		})
 	}
@@ -194,26 +180,26 @@ func TestRandomKills(t *testing.T) {
 func TestLazyStartAndIdleStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := newRig("a")
-		opts := host.Options{Servers: []host.Server{{Name: "a", InProcess: a}}, Store: store.NewMemory(), Supervision: session.Supervision{Lazy: true, IdleStop: 10 * time.Second}}
-		connect(t, newHost(t, opts), nil).Close()
+		def := session.Server{Name: "a", Endpoint: inProcess(a), Supervision: session.Supervision{Lazy: true, IdleStop: 10 * time.Second}}
+		opts := session.Options{Store: store.NewMemory()}
+		openWith(t, opts, def).Close()
 		addTool(a.Server, "new", done)
 
-		h := newHost(t, opts)
-		s := connect(t, h, nil)
+		s := openWith(t, opts, def)
 		wantState(t, s, "a", session.Idle)
 		wantNames(t, s, "a:echo", "a:fail", "a:nap")
-		wantEqual(t, "starts", a.starts.Load(), 1)
-		wantText(t, s.Call(t.Context(), "a:nap", nap{30_000}), "a30000") // longer than IdleStop
+		wantEqual(t, "starts", a.Starts.Load(), 1)
+		wantText(t, s.Call(t.Context(), "a:nap", nap{Millis: 30_000}), "a30000") // longer than IdleStop
 		wantNames(t, s, "a:echo", "a:fail", "a:nap", "a:new")
 		time.Sleep(9 * time.Second)
 		wantState(t, s, "a", session.Ready)
 		time.Sleep(2 * time.Second)
 		wantState(t, s, "a", session.Idle)
-		wantEqual(t, "connections", a.running.Load(), 0)
+		wantEqual(t, "connections", a.Running.Load(), 0)
 		wantText(t, s.Call(t.Context(), "a:new", nil), "done")
 
 		// Another user's catalogue may differ, so it is not taken from this one's.
-		wantState(t, connect(t, h, &host.SessionOptions{User: "other"}), "a", session.Ready)
+		wantState(t, openWith(t, session.Options{Store: opts.Store, User: "other"}, def), "a", session.Ready)
 	})
 }
 
@@ -224,11 +210,11 @@ func TestStoredCatalogue(t *testing.T) {
 		`{"version":1,"too`:                                   store.ErrDamaged,
 	} {
 		memory := store.NewMemory()
-		h := newHost(t, host.Options{Servers: []host.Server{{Name: "a", InProcess: newServer("a")}}, Store: memory, Supervision: session.Supervision{Lazy: true}})
-		connect(t, h, nil).Close()
+		def := session.Server{Name: "a", Endpoint: inProcess(newServer("a")), Supervision: session.Supervision{Lazy: true}}
+		openWith(t, session.Options{Store: memory}, def).Close()
 		key := must(memory.Keys(t.Context(), "session/catalog/"))[0]
 		must(memory.Put(t.Context(), key, []byte(value), store.PutOptions{}))
-		s := connect(t, h, nil)
+		s := openWith(t, session.Options{Store: memory}, def)
 		if want == nil {
 			wantNames(t, s, "a:remembered")
 			wantEqual(t, "instructions", status(s, "a").Info.Instructions, "Be brief.")
@@ -243,11 +229,11 @@ func TestStoredCatalogue(t *testing.T) {
 func TestRateAndConcurrencyLimits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t,
-			host.Server{Name: "rate", InProcess: newServer("a"), Rate: session.Rate{PerSecond: 2, Burst: 2}},
-			host.Server{Name: "few", InProcess: newServer("b"), Limits: client.Limits{InFlight: 2}})
+			session.Server{Name: "rate", Endpoint: inProcess(newServer("a")), Rate: session.Rate{PerSecond: 2, Burst: 2}},
+			session.Server{Name: "few", Endpoint: inProcess(newServer("b")), Limits: client.Limits{InFlight: 2}})
 		for name, want := range map[string]time.Duration{"rate:nap": 3 * time.Second, "few:nap": 3 * time.Second} {
 			start := time.Now()
-			for _, r := range s.Batch(t.Context(), slices.Repeat([]session.Request{{Name: name, Args: nap{1000}}}, 6), nil) {
+			for _, r := range s.Batch(t.Context(), slices.Repeat([]session.Request{{Name: name, Args: nap{Millis: 1000}}}, 6), nil) {
 				wantEqual(t, name, r.Outcome, client.OK)
 			}
 			wantEqual(t, "fake time for "+name, time.Since(start), want)
@@ -259,50 +245,20 @@ func TestRateAndConcurrencyLimits(t *testing.T) {
 	})
 }
 
-func TestApplyTouchesOnlyWhatChanged(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rigs, defs := map[string]*rig{}, map[string]host.Server{}
-		for _, name := range []string{"kept", "keptShared", "changed", "changedShared", "removed", "added"} {
-			rigs[name] = newRig(name)
-			defs[name] = host.Server{Name: name, InProcess: rigs[name], Shared: strings.HasSuffix(name, "Shared")}
-		}
-		h := newHost(t, host.Options{Servers: []host.Server{defs["kept"], defs["keptShared"], defs["changed"], defs["changedShared"], defs["removed"]}})
-		s, _ := connect(t, h, nil), connect(t, h, nil)
-		running := s.Start(t.Context(), "kept:nap", nap{1000})
-		next := host.Options{Servers: []host.Server{defs["changed"], defs["changedShared"], defs["added"], defs["kept"], defs["keptShared"]}}
-		next.Servers[0].Protocol, next.Servers[1].Protocol = eras[1], eras[1]
-
-		next.Policy.Allow = []string{"["}
-		wantEqual(t, "an invalid config is refused", h.Apply(t.Context(), next) != nil, true)
-		wantState(t, s, "removed", session.Ready)
-
-		next.Policy.Allow = []string{"nap"}
-		check(h.Apply(t.Context(), next))
-		wantNames(t, s, "added:nap", "changed:nap", "changedShared:nap", "kept:nap", "keptShared:nap")
-		wantText(t, running.Wait(t.Context()), "kept1000")
-		wantEqual(t, "revision", status(s, "changedShared").Info.Protocol, eras[1])
-		for name, want := range map[string][2]int32{
-			"kept": {2, 2}, "keptShared": {1, 1}, "changed": {4, 2}, "changedShared": {2, 1}, "removed": {2, 0}, "added": {2, 2},
-		} {
-			wantEqual(t, "starts and connections of "+name, [2]int32{rigs[name].starts.Load(), rigs[name].running.Load()}, want)
-		}
-	})
-}
-
 func TestAResendGetsOnlyTheTimeThatIsLeft(t *testing.T) {
 	for limit, opts := range map[time.Duration][]client.CallOption{50 * time.Second: nil, 40 * time.Second: {client.WithTimeout(40 * time.Second)}} {
 		synctest.Test(t, func(t *testing.T) {
 			a := newRig("a")
 			var runs atomic.Int32
-			addDefined(a.Server, mcp.Tool{Name: "work", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: new(true)}}, func(ctx context.Context, _ none) (string, error) {
+			sessiontest.AddDefined(a.Server, mcp.Tool{Name: "work", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: new(true)}}, func(ctx context.Context, _ none) (string, error) {
 				if runs.Add(1) == 1 {
 					time.Sleep(30 * time.Second)
-					a.kill()
+					a.Kill()
 				}
 				<-ctx.Done()
 				return "", ctx.Err()
 			})
-			s := open(t, host.Server{Name: "a", InProcess: a, Trusted: true, Limits: client.Limits{Call: 50 * time.Second}})
+			s := open(t, session.Server{Name: "a", Endpoint: inProcess(a), Trusted: true, Limits: client.Limits{Call: 50 * time.Second}})
 			began := time.Now()
 			r := s.Call(t.Context(), "a:work", nil, opts...)
 			if took := time.Since(began).Round(time.Second); took != limit || runs.Load() != 2 || !errors.Is(r.Err, context.DeadlineExceeded) {

@@ -1,4 +1,4 @@
-package host_test
+package session_test
 
 import (
 	"context"
@@ -15,18 +15,16 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/client"
-	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/internal/testenv"
 	"github.com/patchbay/patchbay/mcp"
-	"github.com/patchbay/patchbay/server"
 	"github.com/patchbay/patchbay/session"
 )
 
 func TestOutcomes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx := t.Context()
-		s := open(t, host.Server{Name: "a", InProcess: newServer("a")}, host.Server{Name: "gone", Err: errors.New("KEY is not set")})
-		for _, args := range []any{text{"x"}, map[string]string{"text": "x"}, json.RawMessage(`{"text":"x"}`)} {
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(newServer("a"))}, session.Server{Name: "gone", Err: errors.New("KEY is not set")})
+		for _, args := range []any{text{Text: "x"}, map[string]string{"text": "x"}, json.RawMessage(`{"text":"x"}`)} {
 			wantText(t, s.Call(ctx, "a:echo", args), "a says x")
 			wantText(t, s.Start(ctx, "a__echo", args).Wait(ctx), "a says x")
 		}
@@ -44,8 +42,8 @@ func TestOutcomes(t *testing.T) {
 		if r := s.Call(ctx, "gone:x", nil); r.Outcome != client.ProtocolError || r.MayHaveRun || !strings.Contains(r.Text(), "KEY is not set") {
 			t.Errorf("a failed server: %+v", r)
 		}
-		wantFailure(t, s.Call(ctx, "a:nap", nap{5000}, client.WithTimeout(time.Second)), client.ProtocolError, context.DeadlineExceeded)
-		h := s.Start(ctx, "a:nap", nap{5000})
+		wantFailure(t, s.Call(ctx, "a:nap", nap{Millis: 5000}, client.WithTimeout(time.Second)), client.ProtocolError, context.DeadlineExceeded)
+		h := s.Start(ctx, "a:nap", nap{Millis: 5000})
 		synctest.Wait()
 		h.Cancel("enough")
 		wantEqual(t, "a canceled call", h.Wait(ctx).Outcome, client.Canceled)
@@ -56,12 +54,12 @@ func TestCollidingRequestIDs(t *testing.T) {
 	for _, era := range eras {
 		synctest.Test(t, func(t *testing.T) {
 			a, b := newRig("a"), newRig("b")
-			s := open(t, host.Server{Name: "a", InProcess: a, Protocol: era}, host.Server{Name: "b", InProcess: b, Protocol: era})
+			s := open(t, session.Server{Name: "a", Endpoint: inProcess(a), Protocol: era}, session.Server{Name: "b", Endpoint: inProcess(b), Protocol: era})
 			var handles []*client.Handle
 			var want []string
 			for i := range 20 {
 				name, millis := string(rune('a'+i%2)), 100-i
-				handles, want = append(handles, s.Start(t.Context(), name+":nap", nap{millis})), append(want, fmt.Sprint(name, millis))
+				handles, want = append(handles, s.Start(t.Context(), name+":nap", nap{Millis: millis})), append(want, fmt.Sprint(name, millis))
 			}
 			next := len(handles) - 1
 			for i, r := range session.Completed(t.Context(), handles...) {
@@ -71,9 +69,7 @@ func TestCollidingRequestIDs(t *testing.T) {
 			}
 			wantEqual(t, "handles left", next, -1)
 			ids := func(r *rig) []string {
-				r.mu.Lock()
-				defer r.mu.Unlock()
-				return slices.Sorted(slices.Values(regexp.MustCompile(`"id":\d+`).FindAllString(r.sent.String(), -1)))
+				return slices.Sorted(slices.Values(regexp.MustCompile(`"id":\d+`).FindAllString(r.Sent(), -1)))
 			}
 			if len(ids(a)) < 10 || !slices.Equal(ids(a), ids(b)) {
 				t.Fatalf("the ids did not collide: %v, %v", ids(a), ids(b))
@@ -84,8 +80,8 @@ func TestCollidingRequestIDs(t *testing.T) {
 
 func TestCompletedEndsWithItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := open(t, host.Server{Name: "a", InProcess: newServer("a")})
-		handles := []*client.Handle{s.Start(t.Context(), "a:nap", nap{9000}), s.Start(t.Context(), "a:nap", nap{1}), s.Start(t.Context(), "a:nap", nap{500})}
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(newServer("a"))})
+		handles := []*client.Handle{s.Start(t.Context(), "a:nap", nap{Millis: 9000}), s.Start(t.Context(), "a:nap", nap{Millis: 1}), s.Start(t.Context(), "a:nap", nap{Millis: 500})}
 		for range session.Completed(t.Context(), handles...) {
 			break // which must leave the others running
 		}
@@ -102,10 +98,10 @@ func TestCompletedEndsWithItsContext(t *testing.T) {
 func TestBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := newRig("a")
-		s := open(t, host.Server{Name: "a", InProcess: a})
+		s := open(t, session.Server{Name: "a", Endpoint: inProcess(a)})
 		start := time.Now()
 		results := s.Batch(t.Context(), []session.Request{
-			{Name: "a:nap", Args: nap{30}}, {Name: "a:fail"}, {Name: "a:nap", Args: nap{10}}, {Name: "a:nap", Args: nap{25}},
+			{Name: "a:nap", Args: nap{Millis: 30}}, {Name: "a:fail"}, {Name: "a:nap", Args: nap{Millis: 10}}, {Name: "a:nap", Args: nap{Millis: 25}},
 		}, &session.BatchOptions{Concurrency: 2})
 		wantEqual(t, "fake time with two at once", time.Since(start), 35*time.Millisecond)
 		wantText(t, results[0], "a30")
@@ -113,43 +109,16 @@ func TestBatch(t *testing.T) {
 		wantText(t, results[3], "a25")
 
 		results = s.Batch(t.Context(), []session.Request{
-			{Name: "a:nap", Args: nap{9000}}, {Name: "a:fail"}, {Name: "a:echo", Args: text{"never"}},
+			{Name: "a:nap", Args: nap{Millis: 9000}}, {Name: "a:fail"}, {Name: "a:echo", Args: text{Text: "never"}},
 		}, &session.BatchOptions{Concurrency: 2, FailFast: true})
 		wantEqual(t, "outcomes", fmt.Sprint(results[0].Outcome, results[1].Outcome, results[2].Outcome, results[2].MayHaveRun), "canceled tool_error canceled false")
 	})
 }
 
-func TestCloseCancelsCalls(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		own, shared := newRig("own"), newRig("shared")
-		h := newHost(t, host.Options{Servers: []host.Server{{Name: "own", InProcess: own}, {Name: "shared", InProcess: shared, Shared: true}}})
-		s, other := connect(t, h, nil), connect(t, h, &host.SessionOptions{Only: []string{"shared"}})
-		events := s.Events(t.Context())
-		survivor := other.Start(t.Context(), "shared:nap", nap{9000})
-		handles := []*client.Handle{s.Start(t.Context(), "own:nap", nap{9000}), s.Start(t.Context(), "shared:nap", nap{9000})}
-		synctest.Wait()
-		s.Close()
-		wantEqual(t, "connections left", own.running.Load(), 0)
-		for _, r := range session.Completed(t.Context(), handles...) {
-			wantFailure(t, r, client.Canceled, client.ErrClosed)
-		}
-		wantFailure(t, s.Call(t.Context(), "own:echo", nil), client.Canceled, client.ErrClosed)
-		for range events {
-			continue // until it is closed
-		}
-		wantText(t, survivor.Wait(t.Context()), "shared9000")
-		h.Close()
-		wantEqual(t, "shared connections left", shared.running.Load(), 0)
-		if _, err := h.Connect(t.Context(), nil); !errors.Is(err, client.ErrClosed) {
-			t.Fatal(err)
-		}
-	})
-}
-
 func TestCallAddsNoAllocation(t *testing.T) {
-	s := connect(t, newHost(t, host.Options{
-		Servers: []host.Server{child("a", "plain")}, Policy: session.Policy{Deny: []string{"*:delete_*"}},
-	}), nil)
+	s := openWith(t, session.Options{
+		Policy: session.Policy{Deny: []string{"*:delete_*"}},
+	}, child("a", "plain"))
 	ctx, c := t.Context(), must(s.Client(t.Context(), "a"))
 	var args any = json.RawMessage(`{"text":"x"}`)
 	direct := testing.AllocsPerRun(500, func() { c.Call(ctx, "echo", args) })
@@ -165,13 +134,13 @@ func TestCallAddsNoAllocation(t *testing.T) {
 func TestRealCatalogueGetsAliases(t *testing.T) {
 	var catalog map[string]struct{ Tools []mcp.Tool }
 	check(json.Unmarshal(must(os.ReadFile(testenv.Data(t, "livemcpbench", "catalog.json"))), &catalog))
-	var servers []host.Server
+	var servers []session.Server
 	for name, listed := range catalog {
 		var tools []mcp.Tool
 		for _, tool := range listed.Tools {
 			tools = append(tools, mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: json.RawMessage(`{"type":"object"}`)})
 		}
-		servers = append(servers, host.Server{Name: name, InProcess: &plain{name: name, tools: tools}, Required: true})
+		servers = append(servers, session.Server{Name: name, Endpoint: inProcess(&plain{Name: name, Tools: tools}), Required: true})
 	}
 	s := open(t, servers...)
 	tools, legal, seen := must(s.Tools(t.Context())), regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`), map[string]bool{}
@@ -190,16 +159,16 @@ func TestRealCatalogueGetsAliases(t *testing.T) {
 }
 
 func TestServersComeAndGoDuringCalls(t *testing.T) {
-	s := open(t, host.Server{Name: "a", InProcess: newServer("a")})
+	s := open(t, session.Server{Name: "a", Endpoint: inProcess(newServer("a"))})
 	ctx, stop := context.WithCancel(t.Context())
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() {
 			for ctx.Err() == nil {
-				if r := s.Call(t.Context(), "a:echo", text{"x"}); r.Text() != "a says x" {
+				if r := s.Call(t.Context(), "a:echo", text{Text: "x"}); r.Text() != "a says x" {
 					t.Errorf("the other server's call: %v", r.Err)
 				}
-				if r := s.Call(t.Context(), "b:echo", text{"x"}); r.Outcome == client.OK && r.Text() != "b says x" {
+				if r := s.Call(t.Context(), "b:echo", text{Text: "x"}); r.Outcome == client.OK && r.Text() != "b says x" {
 					t.Errorf("misrouted: %s", r.Text())
 				}
 			}
@@ -212,25 +181,9 @@ func TestServersComeAndGoDuringCalls(t *testing.T) {
 		check(s.Add(t.Context(), b))
 		wantEqual(t, "adding it twice fails", s.Add(t.Context(), b) != nil, true)
 		check(s.Restart(t.Context(), "b"))
-		wantText(t, s.Call(t.Context(), "b__echo", text{"x"}), "b says x")
+		wantText(t, s.Call(t.Context(), "b__echo", text{Text: "x"}), "b says x")
 		check(s.Remove("b"))
 		wantNames(t, s, "a:echo", "a:fail", "a:nap")
 	}
 	wantEqual(t, "removing it twice fails", errors.Is(s.Remove("b"), session.ErrUnknownServer), true)
-}
-
-func TestNewRefusesBadOptions(t *testing.T) {
-	srv := server.New(server.Options{Name: "a"})
-	for want, opts := range map[string]host.Options{
-		"needs a name":  {Servers: []host.Server{{InProcess: srv}}},
-		"colon":         {Servers: []host.Server{{Name: "a:b", InProcess: srv}}},
-		"defined twice": {Servers: []host.Server{{Name: "a", InProcess: srv}, {Name: "a", InProcess: srv}}},
-		"exactly one":   {Servers: []host.Server{{Name: "a", InProcess: srv, Command: "x"}}},
-		"its URL":       {Servers: []host.Server{{Name: "a", URL: "localhost/mcp"}}},
-		"wildcards":     {Policy: session.Policy{Deny: []string{"a:{x,y}"}}},
-	} {
-		if _, err := host.New(opts); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error about %q", err, want)
-		}
-	}
 }
