@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/server"
+	"github.com/patchbay/patchbay/session"
 )
 
 type order struct {
@@ -15,11 +17,15 @@ type order struct {
 	Quantity int    `json:"quantity"`
 }
 
-// newShop returns a pretend shop, so that the example needs nothing installed.
-func newShop() (*server.Server, error) {
+// shopOptions has a pretend shop, so that the example needs nothing installed.
+func shopOptions() (host.Options, error) {
 	prices := map[string]int{"tea": 4, "coffee": 6, "cocoa": 5}
 	shop := server.New(server.Options{Name: "shop", Version: "1.0"})
-	return shop, errors.Join(
+	opts := host.Options{
+		Servers: []host.Server{{Name: "shop", InProcess: shop, Shared: true}},
+		Policy:  session.Policy{Approve: []string{"shop:order"}},
+	}
+	return opts, errors.Join(
 		server.AddTool(shop, mcp.Tool{Name: "prices", Description: "List the items for sale and their prices"},
 			func(context.Context, *server.Request, struct{}) (map[string]int, error) { return prices, nil }),
 		server.AddTool(shop, mcp.Tool{Name: "order", Description: "Order an item"},

@@ -25,12 +25,13 @@ func startReplica(t *testing.T, dir string, script ...mcptest.Reply) *httptest.S
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := newReplica(mcptest.NewModel(script...), shared)
+	s := &site{store: shared, loopback: true}
+	handler, err := s.open("", mcptest.NewModel(script...))
 	if err != nil {
 		t.Fatal(err)
 	}
-	srv := httptest.NewServer(r.handler(true))
-	t.Cleanup(func() { srv.Close(); r.host.Close() })
+	srv := httptest.NewServer(handler)
+	t.Cleanup(func() { srv.Close(); s.close() })
 	return srv
 }
 
@@ -43,6 +44,7 @@ func newRequest(t *testing.T, srv *httptest.Server, cookie, path, body string) *
 	if err != nil {
 		t.Fatal(err)
 	}
+	req.Header.Set("Content-Type", "application/json")
 	req.AddCookie(&http.Cookie{Name: "webchat", Value: cookie})
 	return req
 }

@@ -1,87 +1,116 @@
-// @ts-check
-/** @typedef {{id: string, call: {name: string, arguments?: object}}} Question */
-/** @typedef {{id: string, questions: Question[]}} Suspension */
-/** @typedef {{type: string, text?: string, suspension?: Suspension}} ChatEvent */
+// Starts the page, opens the thread that the address names, and keeps up with other tabs.
 
-const log = /** @type {HTMLElement} */ (document.getElementById("log"));
-const input = /** @type {HTMLInputElement} */ (document.getElementById("text"));
+import { newId, request } from "./js/api.js";
+import { byId } from "./js/dom.js";
+import { Screen } from "./js/screen.js";
+import { refreshServers, showServers } from "./js/servers.js";
+import { toggleTheme } from "./js/theme.js";
+import { ThreadList } from "./js/thread-list.js";
 
-/**
- * Adds a line. What models and tools write is only ever set as text.
- * @param {string} kind
- * @param {string} text
- * @returns {HTMLElement}
- */
-function line(kind, text) {
-  const p = log.appendChild(Object.assign(document.createElement("p"), { className: kind, textContent: text }));
-  input.scrollIntoView();
-  return p;
+/** How often a visible page looks for what happened in other browsers. */
+const POLL_MS = 3000;
+
+const list = new ThreadList();
+const tabs = new BroadcastChannel("webchat");
+/** @type {Screen | undefined} */
+let screen;
+/** The open thread's entry in the list, when it was last seen. */
+let seen = "";
+
+/** @returns {string} a thread that has no message yet, but may have a draft */
+function unusedThread() {
+  const id = localStorage.getItem("unused") ?? newId();
+  localStorage.setItem("unused", id);
+  return id;
 }
 
-/**
- * @param {HTMLElement} parent
- * @param {string} label
- * @param {object} answer
- */
-function button(parent, label, answer) {
-  parent.append(Object.assign(document.createElement("button"), { textContent: label, onclick: () => request("answer", answer) }));
-}
-
-/** @param {ChatEvent} event */
-function show({ type, text = "", suspension }) {
-  if (suspension) {
-    const turn = suspension.id;
-    for (const { id, call } of suspension.questions) {
-      const p = line("question", `Allow ${call.name} ${JSON.stringify(call.arguments)}?`);
-      button(p, "Allow", { turn, answers: { [id]: { action: "accept" } } });
-      button(p, "Refuse", { turn, answers: { [id]: { action: "decline" } } });
-    }
-    if (suspension.questions.length === 0) button(line("question", "This turn has not finished."), "Go on", { turn });
-  } else if (type === "text" && log.lastElementChild?.className === "text") {
-    log.lastElementChild.append(text);
-  } else if (type !== "done") {
-    line(type, text);
+function open() {
+  const named = decodeURIComponent(location.hash.slice(1));
+  const draft = localStorage.getItem(`draft:${unusedThread()}`);
+  const id = named === "new" ? unusedThread() : named || (!draft && list.threads[0]?.id) || unusedThread();
+  history.replaceState(null, "", `#${encodeURIComponent(id)}`);
+  showSidebar(false);
+  if (id !== screen?.thread.id) {
+    screen?.close();
+    screen = new Screen(id);
+    seen = drawList();
+    const { thread } = screen;
+    let shown = "";
+    thread.addEventListener("change", () => {
+      if (thread.transcript.messages.size > 0 && id === localStorage.getItem("unused")) localStorage.removeItem("unused");
+      if (shown !== thread.status) announce();
+      shown = thread.status;
+    });
   }
+  screen.composer.focus();
 }
 
-/**
- * Keeps a second request from starting, and what is typed meanwhile from being lost.
- * @param {boolean} busy
- */
-function setBusy(busy) {
-  document.querySelectorAll("button").forEach((b) => (b.disabled = busy));
+/** @returns {string} the open thread's entry, for comparing */
+function drawList() {
+  const id = screen?.thread.id ?? "";
+  const info = list.threads.find((other) => other.id === id);
+  list.draw(id);
+  byId("title", HTMLElement).textContent = info?.title || "New chat";
+  document.title = info?.title ? `${info.title} · Patchbay` : "Patchbay";
+  return JSON.stringify(info) ?? "";
 }
 
-/**
- * Makes a request and shows its events as they come.
- * @param {string} path
- * @param {object} [body]
- * @returns {Promise<void>}
- */
-async function request(path, body) {
-  setBusy(true);
+async function sync() {
   try {
-    const response = await fetch(path, body && { method: "POST", body: JSON.stringify(body) });
-    if (!response.ok || !response.body) throw new Error(await response.text());
-    log.querySelectorAll(".question").forEach((p) => p.remove()); // those still open come again
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    let rest = "";
-    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-      const events = (rest + chunk.value).split("\n\n");
-      rest = events.pop() ?? "";
-      for (const event of events) show(JSON.parse(event.slice("data: ".length)));
-    }
-  } catch (error) {
-    line("error", String(error));
+    await list.load();
+  } catch {
+    screen?.thread.refresh(); // it finds out what is wrong, and says so
+    return;
   }
-  setBusy(false);
+  const entry = drawList();
+  if (entry === seen || screen?.thread.status === "running") return;
+  seen = entry;
+  screen?.thread.refresh();
 }
 
-document.getElementById("say")?.addEventListener("submit", (event) => {
-  event.preventDefault();
-  if (input.value.trim() === "") return;
-  line("user", input.value);
-  request("message", { text: input.value });
-  input.value = "";
-});
-request("history");
+function announce() {
+  tabs.postMessage("change");
+  void sync();
+}
+
+/** @param {boolean} shown whether the list covers the page, on a narrow screen */
+function showSidebar(shown) {
+  document.body.classList.toggle("drawer", shown);
+  byId("main", HTMLElement).inert = shown;
+  byId("menu", HTMLButtonElement).ariaExpanded = String(shown);
+  if (shown) byId("new", HTMLButtonElement).focus();
+}
+
+/** The first request gives a new visitor their cookie, so it must end before any other begins. */
+async function start() {
+  try {
+    /** @type {{model: string}} */
+    const { model } = await request("GET", "about");
+    Object.assign(byId("model", HTMLElement), { textContent: model, hidden: !model });
+  } catch {
+    byId("offline", HTMLElement).hidden = false;
+    setTimeout(start, POLL_MS);
+    return;
+  }
+  await sync();
+  open();
+  void refreshServers();
+  addEventListener("hashchange", open);
+  document.addEventListener("visibilitychange", sync);
+  setInterval(() => document.hidden || sync(), POLL_MS);
+}
+
+tabs.onmessage = ({ data }) => (data === "login" ? Promise.all([refreshServers(), sync()]) : sync());
+list.addEventListener("edit", announce);
+byId("new", HTMLButtonElement).onclick = () => (location.hash = "new");
+byId("servers", HTMLButtonElement).onclick = showServers;
+byId("theme", HTMLButtonElement).onclick = toggleTheme;
+byId("menu", HTMLButtonElement).onclick = () => showSidebar(true);
+byId("scrim", HTMLElement).onclick = () => showSidebar(false);
+byId("threads", HTMLElement).addEventListener("click", ({ target }) => target instanceof Element && target.closest("a") && showSidebar(false));
+byId("sidebar", HTMLElement).onkeydown = ({ key }) => {
+  if (key !== "Escape") return;
+  showSidebar(false);
+  screen?.composer.focus();
+};
+void start();

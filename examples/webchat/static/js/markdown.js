@@ -1,0 +1,54 @@
+// Shows Markdown. The server renders it, and lets through no HTML and no image.
+
+import { request } from "./api.js";
+
+const PAUSE_MS = 80;
+const MAX_BATCH_CHARS = 64_000;
+
+/** @type {Map<HTMLElement, string>} what has yet to be rendered */
+const wanted = new Map();
+let working = false;
+
+/**
+ * Shows text in element: as it is at once, and rendered as soon as can be.
+ * @param {HTMLElement} element
+ * @param {string} text
+ */
+export function showMarkdown(element, text) {
+  if (!element.classList.contains("markdown") || text.length > MAX_BATCH_CHARS) showPlain(element, text);
+  if (text.length > MAX_BATCH_CHARS) wanted.delete(element);
+  else wanted.set(element, text);
+  if (!working) void work();
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {string} text
+ */
+function showPlain(element, text) {
+  element.classList.remove("markdown");
+  element.textContent = text;
+}
+
+/** Has one request under way at a time, however fast text streams in. */
+async function work() {
+  working = true;
+  await Promise.resolve(); // a whole thread that is being drawn goes in one batch
+  while (wanted.size > 0) {
+    let room = MAX_BATCH_CHARS;
+    const batch = [...wanted].filter(([, text]) => (room -= text.length) >= 0);
+    for (const [element] of batch) wanted.delete(element);
+    try {
+      /** @type {string[]} */
+      const pages = await request("POST", "markdown", batch.map(([, text]) => text));
+      batch.forEach(([element], i) => {
+        element.innerHTML = pages[i];
+        element.classList.add("markdown");
+      });
+    } catch {
+      for (const [element, text] of batch) showPlain(element, wanted.get(element) ?? text);
+    }
+    await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+  }
+  working = false;
+}
