@@ -88,7 +88,7 @@ func (a *asker) summarize(ctx context.Context, p llm.Provider, req *llm.Request)
 	if err := a.afford(req, size); err != nil {
 		return "", err
 	}
-	res, err := a.generate(ctx, p, req, nil)
+	res, err := a.generate(ctx, p, req, func(llm.Delta) {})
 	if err != nil {
 		return "", err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/patchbay/patchbay/agent/internal/history"
 	"github.com/patchbay/patchbay/agent/internal/reply"
 	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/agent/internal/tool"
@@ -61,11 +62,12 @@ func prepared(c *state.Call, t tool.Tool, unknown error, args []byte, unreadable
 // the turn's goroutine.
 type dispatcher struct {
 	*scope
-	offer  *tool.Offer
-	desk   desk
-	active int   // calls that are running
-	made   int   // calls of the step, nested ones too
-	halt   error // why a sub-agent stopped where it can go on later
+	offer   *tool.Offer
+	desk    desk
+	active  int   // calls that are running
+	made    int   // calls of the step, nested ones too
+	replied int   // bytes of the replies so far
+	halt    error // why a sub-agent stopped where it can go on later
 }
 
 // run returns when each call has ended or waits.
@@ -145,9 +147,9 @@ func (d *dispatcher) start(ctx context.Context, batch ...*running) error {
 // settle records how a run ended: with a reply, with a question, or with
 // arguments that a person changed, which are then decided on and run.
 func (d *dispatcher) settle(ctx context.Context, r *running, result client.Result) {
-	c := r.record
+	c, again := r.record, false
 	defer func() {
-		if c.Phase != state.Started && r.ended != nil {
+		if !again && r.ended != nil {
 			r.ended(result)
 		}
 	}()
@@ -155,7 +157,7 @@ func (d *dispatcher) settle(ctx context.Context, r *running, result client.Resul
 	if d.reopen(ctx, r, result) {
 		if d.decide(ctx, r); c.Phase == state.Ready && d.halt == nil && ctx.Err() == nil {
 			err := d.start(ctx, r)
-			if err == nil {
+			if again = err == nil; again {
 				return
 			}
 			d.fail(err)
@@ -223,18 +225,18 @@ func (d *dispatcher) reply(ctx context.Context, r *running, result client.Result
 		opts.Server = r.definition.Server
 	}
 	draft := reply.Of(result, opts)
-	if len(draft.Text) > d.limits.ResultBytes {
-		var shown string
-		if guard("the store", func() (err error) {
-			shown, err = d.results.Keep(ctx, &d.state.Memory, c.ID, draft.Text)
-			return err
-		}) == nil {
-			draft.Text = shown
-		} else {
-			draft.Cut(d.limits.ResultBytes)
+	// Results that each fit could still crowd each other out of the window.
+	most := d.limits.ResultBytes
+	if history.TextTokens(d.replied+len(draft.Text)) > d.limits.ContextTokens/4*3 {
+		most /= 3
+	}
+	if len(draft.Text) > most && !r.definition.Paged {
+		if guard("the store", func() error { return d.results.Keep(ctx, &d.state.Memory, c.ID, &draft, most) }) != nil {
+			draft.Cut(most)
 			draft.Text += "\n[The rest could not be kept: the store failed.]"
 		}
 	}
+	d.replied += len(draft.Text)
 	if c.Edited {
 		draft.Text = fmt.Sprintf("[The user changed the arguments to %s]\n%s", c.Arguments, draft.Text)
 	}

@@ -162,8 +162,8 @@ func (a *asker) generate(ctx context.Context, p llm.Provider, req *llm.Request, 
 	if hook := a.agent.opts.Hooks.Model; hook != nil {
 		ctx, end = hook(ctx, req)
 	}
-	if onDelta == nil {
-		req.ToolChoice = llm.ToolChoice{} // a hook's choice is for steps, and a summary has no tools
+	if len(req.Tools) == 0 {
+		req.ToolChoice = llm.ToolChoice{} // a hook's choice cannot hold for a summary
 	}
 	err = guard("the provider", func() (err error) {
 		if res, err = p.Generate(ctx, req, onDelta); err == nil && res == nil {

@@ -96,10 +96,15 @@ func (s *scope) nestIn(r *running) {
 	s.within, s.name = r, path.Join(outer.name, r.record.Name)
 	s.canWait, s.results.Shelf = outer.canWait, outer.results.Shelf
 	s.onEvent = func(e Event) { r.inParent(func(parent *scope) { parent.emit(e) }) }
-	s.driver = state.Driver{ID: r.id, Journal: nestedJournal{r}, StoresEvents: outer.driver.StoresEvents, Pause: func() (paused bool) {
-		r.inParent(func(parent *scope) { paused = parent.paused() })
+	s.driver = state.Driver{ID: r.id, Journal: nestedJournal{r}, StoresEvents: outer.driver.StoresEvents}
+	begun := false // a turn that is always paused must still get somewhere
+	s.driver.Pause = func() (paused bool) {
+		if begun {
+			r.inParent(func(parent *scope) { paused = parent.paused() })
+		}
+		begun = true
 		return paused
-	}}
+	}
 	if login := outer.driver.Login; login != nil && s.agent.session == outer.agent.session {
 		s.driver.Login = func(ctx context.Context, server string, cause error) (url string) {
 			r.inParent(func(*scope) { url = login(ctx, server, cause) })

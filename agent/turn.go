@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/patchbay/patchbay/agent/internal/history"
 	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/session"
 )
 
 var (
@@ -139,6 +141,9 @@ func (a *Agent) do(ctx context.Context, t Turn, want *wanted) (*Result, error) {
 
 // begin returns the state in which t starts.
 func (t Turn) begin(conv *Conversation) (s *state.Turn, err error) {
+	if err := (session.Policy{Allow: t.Tools}).Validate(); err != nil {
+		return nil, fmt.Errorf("agent: the turn's tools: %w", err)
+	}
 	messages := slices.Clip(conv.Messages)
 	if last := len(messages) - 1; len(t.Input.Parts) == 0 && last > 0 && brokeOff(messages[last]) {
 		// Providers refuse a history that ends with the model, or continue its very text.

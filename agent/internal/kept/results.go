@@ -9,6 +9,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/patchbay/patchbay/agent/internal/reply"
 	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/agent/internal/tool"
 	"github.com/patchbay/patchbay/client"
@@ -33,28 +34,29 @@ type Results struct {
 
 // page is how much of a result one reply shows. It stays well below the limit,
 // since a model reads several.
-func (r Results) page() int { return max(min(r.ShownBytes/2, 16<<10), 16) }
+func (r Results) page() int { return max(min(r.ShownBytes/2, 16<<10), 512) }
 
-// Keep shelves the text of a result, records it in m, and returns what the model
-// reads in its place.
-func (r Results) Keep(ctx context.Context, m *state.Memory, callID, text string) (string, error) {
-	name, whole := rand.Text(), "It is kept whole."
+// Keep shelves the text of a reply that is over most bytes, records it in m, and
+// leaves in its place its beginning, size and shape.
+func (r Results) Keep(ctx context.Context, m *state.Memory, callID string, d *reply.Draft, most int) error {
+	text, name, whole := d.Text, rand.Text(), "It is kept whole."
 	shelved := text
 	if len(text) > r.KeptBytes {
 		shelved = strings.Clone(clip.Prefix(text, r.KeptBytes))
 		whole = fmt.Sprintf("Only its start is kept: the rest is over the limit on kept bytes (%d).", r.KeptBytes)
 	}
 	if err := r.Shelf.Put(ctx, name, shelved); err != nil {
-		return "", err
+		return err
 	}
 	names := map[string]string{}
 	maps.Copy(names, m.Kept)
 	names[callID], m.Kept = name, names
 
-	start := clip.Prefix(text, r.page()/2)
-	return fmt.Sprintf("%s\n[cut: the result has %d bytes, over the limit on result bytes (%d). %s It is %s. "+
+	start := clip.Prefix(text, min(r.page(), most)/2)
+	d.Text = fmt.Sprintf("%s\n[cut: the result has %d bytes, over the limit on result bytes (%d). %s It is %s. "+
 		"With the id %q, use %s to find something in it, or %s to read on from offset %d.]",
-		start, len(text), r.ShownBytes, whole, shape(text, min(r.page()/2, 600)), callID, SearchResult, ReadResult, len(start)), nil
+		start, len(text), most, whole, shape(text, min(r.page()/2, 600)), callID, SearchResult, ReadResult, len(start))
+	return nil
 }
 
 // Tools returns read_result and search_result, for the results that names has.
@@ -62,7 +64,7 @@ func (r Results) Tools(names map[string]string) []tool.Tool {
 	const id = `"id":{"type":"string","description":"The id of the tool call that gave the result"}`
 	define := func(name, description, schema string, answer func(text string, offset int, query string) (string, error)) tool.Tool {
 		d := tool.Define(name, description, json.RawMessage(schema))
-		d.Quiet = true
+		d.Quiet, d.Paged = true, true
 		return tool.New(d, func(ctx context.Context, c *tool.Call) client.Result {
 			var args struct {
 				ID     string  `json:"id"`

@@ -44,6 +44,8 @@ type Definition struct {
 	// Guarded calls are validated and audited by the Session, whose interceptors
 	// may change their arguments. The tool passes the final ones to [Host.Confirm].
 	Guarded bool
+	// Paged tools bound their own results, which are never kept or cut.
+	Paged bool
 }
 
 // Define describes a tool that belongs to no server.
