@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/patchbay/patchbay/agent"
+	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/llm"
 )
 
@@ -40,8 +41,9 @@ func (s *spent) add(u llm.Usage) llm.Usage {
 	return s.usage
 }
 
-// Hooks returns the hooks for [agent.Options]. Each Run or Resume becomes an
-// invoke_agent span, with a chat span in it for each model call.
+// Hooks returns the hooks for [agent.Options]. Each turn becomes an invoke_agent span.
+// In it is a chat span for each model call, and an execute_tool span for each call of
+// a tool that belongs to no server, such as a Go function, a sub-agent or a script.
 func (t *Telemetry) Hooks(a Agent) agent.Hooks {
 	a.Provider = cmp.Or(a.Provider, "openai")
 	return agent.Hooks{
@@ -49,6 +51,22 @@ func (t *Telemetry) Hooks(a Agent) agent.Hooks {
 		Model: func(ctx context.Context, req *llm.Request) (context.Context, func(*llm.Response, error)) {
 			return t.model(ctx, a, req)
 		},
+		Tool: t.tool,
+	}
+}
+
+// tool records the calls that no interceptor sees, since they reach no server.
+func (t *Telemetry) tool(ctx context.Context, call agent.Call) (context.Context, func(client.Result)) {
+	if call.Tool.Server != "" || call.Tool.Name == "" { // the latter is for a server that is down
+		return ctx, nil
+	}
+	ctx, op := t.begin(ctx, trace.SpanKindInternal, "execute_tool", call.Tool.Name,
+		names(map[attribute.Key]string{semconv.GenAIToolNameKey: call.Tool.Name}, semconv.GenAIOperationNameExecuteTool))
+	op.span.SetAttributes(semconv.GenAIToolCallID(clip(call.ID, nameBytes)))
+	op.recordJSON(semconv.GenAIToolCallArgumentsKey, call.Arguments)
+	return ctx, func(r client.Result) {
+		op.recordResult(r)
+		op.end(ctx, t.toolTime, r.Err, toolError)
 	}
 }
 

@@ -31,10 +31,7 @@ func (t *Telemetry) Interceptor() session.Interceptor {
 		traced.Options = append(slices.Clip(call.Options), client.WithMeta(t.Meta(ctx)))
 		r := next(ctx, &traced)
 
-		op.span.SetAttributes(outcomeKey.String(r.Outcome.String()), mayHaveRunKey.Bool(r.MayHaveRun))
-		if r.Outcome == client.OK {
-			op.recordJSON(semconv.GenAIToolCallResultKey, r.Value)
-		}
+		op.recordResult(r)
 		op.end(ctx, t.callTime, r.Err, "")
 		return r
 	}
@@ -50,6 +47,14 @@ func (t *Telemetry) Meta(ctx context.Context) mcp.Meta {
 		_ = meta.Set(key, value) // a string always encodes
 	}
 	return meta
+}
+
+// recordResult records how a tool call ended.
+func (op *operation) recordResult(r client.Result) {
+	op.span.SetAttributes(outcomeKey.String(r.Outcome.String()), mayHaveRunKey.Bool(r.MayHaveRun))
+	if r.Outcome == client.OK {
+		op.recordJSON(semconv.GenAIToolCallResultKey, r.Value)
+	}
 }
 
 // recordJSON records content, if that was asked for.

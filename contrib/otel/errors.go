@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/patchbay/patchbay/agent"
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/mcp"
@@ -46,6 +47,8 @@ func classify(err error) (class string, code bool) {
 		class = "refused"
 	case errors.Is(err, llm.ErrIncomplete):
 		class = "incomplete"
+	case errors.Is(err, agent.ErrNoAnswer), errors.Is(err, agent.ErrCallAsText):
+		class = "no_answer"
 	case invalid:
 		class = "invalid"
 	case limited:

@@ -1,5 +1,5 @@
 // Package otel records OpenTelemetry spans and metrics for an agent's turns, its
-// model calls and a Session's tool calls, after the GenAI and MCP semantic
+// model calls and its tool calls, after the GenAI and MCP semantic
 // conventions. The trace reaches servers in _meta.
 //
 // Give [Telemetry.Interceptor] to the Host and [Telemetry.Hooks] to the Agent.
@@ -66,7 +66,7 @@ type Telemetry struct {
 	propagator propagation.TextMapPropagator
 	content    bool
 
-	turnTime, modelTime, callTime, serveTime metric.Float64Histogram
+	turnTime, modelTime, toolTime, callTime, serveTime metric.Float64Histogram
 	tokens                                   metric.Int64Histogram
 }
 
@@ -96,6 +96,7 @@ func New(opts Options) (*Telemetry, error) {
 	mcpBuckets := []float64{0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300}
 	t.turnTime = seconds("gen_ai.invoke_agent.duration", "How long a turn took.", geometric(0.1, 2, 13))
 	t.modelTime = seconds("gen_ai.client.operation.duration", "How long a model call took.", geometric(0.01, 2, 14))
+	t.toolTime = seconds("gen_ai.execute_tool.duration", "How long a call of one of an agent's own tools took.", geometric(0.01, 2, 14))
 	t.callTime = seconds("mcp.client.operation.duration", "How long a request took for its sender.", mcpBuckets)
 	t.serveTime = seconds("mcp.server.operation.duration", "How long a handler ran.", mcpBuckets)
 	var err error

@@ -35,7 +35,7 @@ func suspect(value []byte) bool {
 		if !found || len(after) == 0 {
 			return bytes.Contains(value, []byte("null"))
 		}
-		if strings.IndexByte(`-0123456789[{\`, after[0]) >= 0 || bytes.HasPrefix(after[1:], []byte(`rue"`)) || bytes.HasPrefix(after[1:], []byte(`alse"`)) {
+		if strings.IndexByte(`-0123456789[{\ `, after[0]) >= 0 || bytes.HasPrefix(after[1:], []byte(`rue"`)) || bytes.HasPrefix(after[1:], []byte(`alse"`)) {
 			return true
 		}
 		rest = after

@@ -42,3 +42,32 @@ func FuzzRepair(f *testing.F) {
 		}
 	})
 }
+
+func TestStringsAreConvertedWhereTheSchemaHasOneReading(t *testing.T) {
+	const schema = `{"$defs":{"N":{"type":"integer"}},"properties":{"n":{"$ref":"#/$defs/N"},"f":{"type":"number"},"b":{"type":"boolean"},"s":{"type":"string"},
+		"either":{"type":["integer","string"]},"maybe":{"anyOf":[{"type":"integer"},{"type":"null"}]},"level":{"enum":[1,2]},"free":{},"api":{"type":"string","nullable":true},
+		"list":{"type":"array","items":{"$ref":"#/$defs/N"}},"o":{"type":"object","properties":{"n":{"$ref":"#/$defs/N"}}}}}`
+	for args, want := range map[string]string{
+		`{"n":"9007199254740993","f":"-1.50","b":"True","maybe":"5","level":"2"}`: `{"n":9007199254740993,"f":-1.50,"b":true,"maybe":5,"level":2}`,
+		`{"list":"[1,\"2\"]","o":"{\"n\":\"3\"}","b":"false"}`:                    `{"list":[1,2],"o":{"n":3},"b":false}`,
+		`{"o":" {}"}`: `{"o":{}}`,
+		`{"s": "5", "either": "5", "free": "5", "unknown": "5", "api": null}`: "",
+		`{"n":"007","f":"12px","b":"1","list":"1","maybe":""}`:                "",
+		`{"o":"{\"n\":1,\"n\":2}","n":"[1]","s":5}`:                           "",
+	} {
+		if want == "" {
+			want = args
+		}
+		if got := Repair([]byte(args), []byte(schema)); string(got) != want {
+			t.Errorf("%s became %s, want %s", args, got, want)
+		}
+	}
+}
+
+func TestRead(t *testing.T) {
+	for text, want := range map[string]string{``: `{}`, ` {"a":1} `: `{"a":1}`, `"{\"a\":1}"`: `{"a":1}`, `"a"`: "", `{"a":`: "", `{"a":1,"a":2}`: ""} {
+		if got, err := Read([]byte(text)); string(got) != want || (err != nil) != (want == "") {
+			t.Errorf("%s gave %s, %v", text, got, err)
+		}
+	}
+}

@@ -16,7 +16,7 @@ import (
 // rare, and between them each request begins with the one before.
 const (
 	startAt     = 90 // a history above this is compacted
-	enough      = 60 // no summary is made if clearing old results gets below this
+	enough      = 75 // no summary is made if clearing old results gets below this
 	worthwhile  = 10 // results are not cleared to save less than this
 	recentShare = 15 // the latest messages, up to this, stay as they are
 	summaryMost = 25 // a longer summary is cut

@@ -59,20 +59,23 @@ func base64End(text string, start int) int {
 	i := start
 	for i < len(text) {
 		switch c := text[i]; {
-		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', c == '+', c == '/':
+		case isBase64(c):
+			i++
+		case c == '=' && i > start && (i+1 == len(text) || !isBase64(text[i+1])): // not as in "png=…"
 			i++
 		case c == '\\' && strings.HasPrefix(text[i:], `\/`):
 			i += 2
 		case c == '\\' && len(text) >= i+6 && (strings.EqualFold(text[i:i+6], `\u002b`) || strings.EqualFold(text[i:i+6], `\u003d`)):
 			i += 6
 		default:
-			for n := 0; n < 2 && i > start && i+1 < len(text) && text[i] == '=' && strings.IndexByte(`="') `+"\n", text[i+1]) >= 0; n++ {
-				i++
-			}
 			return i
 		}
 	}
 	return i
+}
+
+func isBase64(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '+' || c == '/'
 }
 
 func (w *writer) standIn(run string) (text string, isMedia bool) {
