@@ -12,6 +12,7 @@ import (
 	"github.com/patchbay/patchbay/agent/internal/kept"
 	"github.com/patchbay/patchbay/agent/internal/resources"
 	"github.com/patchbay/patchbay/agent/internal/tool"
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/schema"
 	"github.com/patchbay/patchbay/internal/toolview"
 	"github.com/patchbay/patchbay/llm"
@@ -84,6 +85,7 @@ func New(s *session.Session, opts Options) (*Agent, error) {
 	if s == nil || opts.Provider == nil {
 		return nil, errors.New("agent: a Session and a Provider are required")
 	}
+	opts.Store = contain.Store(opts.Store)
 	budget := s.ToolBudget()
 	a := &Agent{session: s, opts: opts, schemas: schema.NewCache(256), recent: kept.Recent{MaxBytes: 64 << 20}}
 	a.given = opts.Limits.or(Limits{Tools: budget.Count, ToolBytes: budget.Bytes})

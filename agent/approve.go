@@ -125,6 +125,7 @@ func (d *dispatcher) reconsider(r *running, verdict error) bool {
 		c.Phase, c.Shown, c.Approved = state.Ready, proposal, true // a person wrote exactly these
 	default:
 		t := r.definition.Tool
+		c.Unsteady = c.Approved && c.Shown != nil && !call.SameArguments(c.Shown, c.Arguments)
 		c.Shown, c.Approved = proposal, false
 		c.Tool = &mcp.Tool{Name: t.Name, Title: t.Title, Description: t.Description, InputSchema: t.InputSchema}
 		r.owner.Await(c, state.NeedsApproval)
@@ -144,34 +145,44 @@ func (r *running) proposal() json.RawMessage {
 type grant struct {
 	arguments json.RawMessage
 	approved  bool // it counts as the approval that policy demands
-	begun     bool // the call is at its server already, with whatever arguments
+	// pinned has the arguments sent whatever the interceptors make of the call now.
+	// A server takes up a call only with those that it began with. And where each run
+	// is stamped with a time or a nonce, a person would be asked for ever.
+	pinned bool
+	// begun says that the call is at its server, and no yes is on record for it.
+	begun bool
 }
 
 func grantOf(c *state.Call) grant {
-	if c.Shown == nil && (c.Approved || c.Checkpoint != nil) { // as the first format has it
-		return grant{c.Arguments, true, c.Checkpoint != nil}
+	switch {
+	case c.Checkpoint != nil:
+		return grant{arguments: c.Shown, approved: true, pinned: c.Shown != nil, begun: c.Shown == nil}
+	case c.Approved && c.Shown == nil: // as version 1 of a stored turn has it
+		return grant{arguments: c.Arguments, approved: true}
 	}
-	return grant{arguments: c.Shown, approved: c.Approved}
-}
-
-func (g grant) covers(args json.RawMessage, mustCount bool) bool {
-	return g.begun || call.SameArguments(g.arguments, args) && (g.approved || !mustCount)
+	return grant{arguments: c.Shown, approved: c.Approved, pinned: c.Approved && c.Unsteady}
 }
 
 // Confirm implements [tool.Host]. A yes holds only for the arguments that it was
 // given for.
-func (r *running) Confirm(ctx context.Context, args json.RawMessage, needsApproval bool) (approved bool, err error) {
-	d := r.dispatcher
-	r.proposed.Store(&args)
-	switch {
-	case r.granted.covers(args, needsApproval && d.vouches):
-		return r.granted.approved, nil
+func (r *running) Confirm(ctx context.Context, p call.Proposal) (approved bool, err error) {
+	d, g := r.dispatcher, r.granted
+	if g.pinned {
+		p.Pin(g.arguments)
+		p.Arguments = g.arguments
+	}
+	if p.NeedsApproval || d.approve != nil {
+		r.proposed.Store(&p.Arguments)
+	}
+	switch mustCount := p.NeedsApproval && d.vouches; {
+	case g.begun, call.SameArguments(g.arguments, p.Arguments) && (g.approved || !mustCount):
+		return g.approved, nil
 	case d.approve == nil:
 		return false, nil
 	}
 	d.desk.do(func() {
-		err = d.consult(ctx, r, args, needsApproval)
-		approved = r.record.Approved
+		err = d.consult(ctx, r, p.Arguments, p.NeedsApproval)
+		approved = err == nil && r.record.Approved
 	})
-	return approved && err == nil, err
+	return approved, err
 }

@@ -78,6 +78,22 @@ func TestWhatRunsIsWhatWasApproved(t *testing.T) {
 	}
 }
 
+func TestApprovalDoesNotOutlastAChangedInterceptor(t *testing.T) {
+	forEachAsker(t, func(t *testing.T, l *lab, build builder) {
+		ceiling := `{"text":"500"}`
+		bot := build(calls("echo 900"), func(string) error { return client.ErrSuspend }, rewriting(func(string) string { return ceiling })...)
+		res := must(bot.Run(t.Context(), nil, hello, nil))
+		for res.Suspension != nil {
+			q := res.Suspension.Questions[0]
+			if string(q.Call.Arguments) == `{"text":"500"}` {
+				ceiling = `{"text":"100"}`
+			}
+			res = must(bot.Resume(t.Context(), res.Suspension.ID, answers{q.ID: yes}, nil))
+		}
+		l.expectRan(t, "echo 100")
+	})
+}
+
 func TestNobodyIsAskedAboutInvalidArguments(t *testing.T) {
 	forEachAsker(t, func(t *testing.T, l *lab, build builder) {
 		var mu sync.Mutex

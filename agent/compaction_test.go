@@ -27,15 +27,16 @@ type talker struct {
 }
 
 func textOf(req *llm.Request) string {
-	text := req.System
+	var text strings.Builder
+	text.WriteString(req.System)
 	for _, m := range req.Messages {
 		for _, p := range m.Parts {
-			if text += p.Text; p.ToolResult != nil {
-				text += p.ToolResult.Text()
+			if text.WriteString(p.Text); p.ToolResult != nil {
+				text.WriteString(p.ToolResult.Text())
 			}
 		}
 	}
-	return text
+	return text.String()
 }
 
 func (m *talker) Generate(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Response, error) {

@@ -189,7 +189,10 @@ func (d *dispatcher) reopen(ctx context.Context, r *running, result client.Resul
 	case c.Failure != "":
 		return false
 	case waits && paused.Checkpoint != nil:
-		c.Checkpoint, c.Shown, c.Approved = paused.Checkpoint, r.proposal(), true // it got past approval when it began
+		c.Checkpoint = paused.Checkpoint
+		if approved := r.proposed.Load(); approved != nil {
+			c.Shown = *approved
+		}
 		r.owner.Await(c, state.NeedsInput)
 		return true
 	case waits && c.Inner != nil && (c.Inner.Waiting() || d.halt != nil):
@@ -227,11 +230,11 @@ func (d *dispatcher) reply(ctx context.Context, r *running, result client.Result
 	draft := reply.Of(result, opts)
 	// Results that each fit could still crowd each other out of the window.
 	most := d.limits.ResultBytes
-	if history.TextTokens(d.replied+len(draft.Text)) > d.limits.ContextTokens/4*3 {
+	if len(draft.Text) <= most && history.TextTokens(d.replied+len(draft.Text)) > d.limits.ContextTokens/4*3 {
 		most /= 3
 	}
 	if len(draft.Text) > most && !r.definition.Paged {
-		if guard("the store", func() error { return d.results.Keep(ctx, &d.state.Memory, c.ID, &draft, most) }) != nil {
+		if d.results.Keep(ctx, &d.state.Memory, c.ID, &draft, most) != nil {
 			draft.Cut(most)
 			draft.Text += "\n[The rest could not be kept: the store failed.]"
 		}

@@ -53,9 +53,10 @@ func TestOneRowIsFoundIn2MB(t *testing.T) {
 
 func TestKeptResultBelongsToItsConversation(t *testing.T) {
 	l, shared, ctx := newLab(t), store.NewMemory(), t.Context()
+	fetch := returning("fetch", rows(true)[1_600_000:1_800_000])
 	replica := func(user string, replies ...mcptest.Reply) *agent.Agent {
 		return must(agent.New(l.connect(t, &session.Options{User: user}), agent.Options{
-			Provider: script(append(replies, mcptest.Say("ok"))...), Store: shared, Tools: []agent.Tool{returning("fetch", rows(true)[1_600_000:1_800_000])},
+			Provider: script(append(replies, mcptest.Say("ok"))...), Store: shared, Tools: []agent.Tool{fetch},
 			Approve: func(_ context.Context, c agent.Call) error {
 				return map[string]error{"lab:echo": client.ErrSuspend}[c.Name]
 			},

@@ -21,7 +21,7 @@ type loop struct {
 	*scope
 	menu     menu
 	model    asker
-	want     *wanted  // the value that the turn must end with, if any
+	want     *wanted     // the value that the turn must end with, if any
 	lease    *storedTurn // the Agent's own hold on the stored turn, if it has one
 	answered bool
 }

@@ -18,8 +18,8 @@ type Question struct {
 	ID string `json:"id"` // never used again within its turn
 	// Agent names the sub-agent that made the call, as in [Event].
 	Agent string `json:"agent,omitempty"`
-	// Call has the arguments that the tool will get, also where an interceptor
-	// has changed the model's.
+	// Call, if it is to be approved, has the arguments that the tool will get, also
+	// where an interceptor has changed the model's.
 	Call Call              `json:"call"`
 	Form *elicitation.Form `json:"form,omitempty"`
 	Link *elicitation.Link `json:"link,omitempty"`
@@ -36,7 +36,7 @@ func questionsOf(s *state.Turn) []Question {
 	for _, q := range s.Questions() {
 		c := q.Call
 		call := Call{ID: q.CallID, Name: c.Name, Arguments: c.Arguments, Edited: c.Edited}
-		if c.Shown != nil {
+		if c.Shown != nil && c.Phase == state.NeedsApproval {
 			call.Arguments = c.Shown
 		}
 		all = append(all, Question{ID: q.ID, Agent: q.Agent, Call: call, Form: q.Form, Link: q.Link, Tool: c.Tool, Login: c.Login.Server})

@@ -89,7 +89,7 @@ func (a *Agent) find(ctx context.Context, id string, driver *state.Driver) (j *s
 	if driver != nil {
 		return nil, driver.Turn, driver.Status, nil
 	}
-	if err := guard("the store", func() (err error) { j, s, err = a.load(ctx, id); return err }); err != nil {
+	if j, s, err = a.load(ctx, id); err != nil {
 		return nil, nil, "", err
 	}
 	return j, s, j.log.Status(), nil

@@ -41,6 +41,8 @@ type Call struct {
 	// yes to them counts as the approval that policy demands.
 	Shown    json.RawMessage `json:"shown,omitempty"`
 	Approved bool            `json:"approved,omitempty"`
+	// Unsteady says that the interceptors have made other arguments on each run.
+	Unsteady bool `json:"unsteady,omitempty"`
 
 	// What a waiting call asks.
 	Question   int                `json:"question,omitempty"`
@@ -95,7 +97,7 @@ func (c *Call) Refuse(err error) { c.Phase, c.Failure, c.Err = Ready, err.Error(
 
 // Edit gives the call a person's arguments, which are yet to be judged.
 func (c *Call) Edit(args json.RawMessage) {
-	c.Phase, c.Arguments, c.Edited, c.Shown, c.Approved = Undecided, args, true, nil, false
+	c.Phase, c.Arguments, c.Edited, c.Shown, c.Approved, c.Unsteady = Undecided, args, true, nil, false, false
 }
 
 // Finish ends the call, and drops what only an open one needs.

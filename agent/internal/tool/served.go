@@ -19,9 +19,7 @@ type served struct {
 func (s *served) Definition() Definition { return Definition{Tool: s.tool, Guarded: true} }
 
 func (s *served) Run(ctx context.Context, c *Call) client.Result {
-	ctx = call.WithGate(context.WithValue(ctx, canWaitKey{}, c.CanWait), func(ctx context.Context, p call.Proposal) (bool, error) {
-		return c.Host.Confirm(ctx, p.Arguments, p.NeedsApproval)
-	})
+	ctx = call.WithGate(context.WithValue(ctx, canWaitKey{}, c.CanWait), c.Host.Confirm)
 	return s.session.Call(ctx, s.tool.QualifiedName, c.Arguments, client.WithProgress(c.Host.Progress), client.WithResume(c.Checkpoint))
 }
 

@@ -10,6 +10,7 @@ import (
 	"errors"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/call"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/session"
 )
@@ -19,7 +20,7 @@ type Tool interface {
 	Definition() Definition
 	// Run runs on a goroutine of its own, and returns promptly once ctx ends. It
 	// must have finished with the call's Host by then. A panic fails the call.
-	Run(ctx context.Context, call *Call) client.Result
+	Run(ctx context.Context, c *Call) client.Result
 }
 
 // A Shaper is a Tool that decides how it, and the others, are offered.
@@ -96,7 +97,7 @@ type Host interface {
 	// Confirm decides on the final arguments of a Guarded call. An error ends the
 	// call. Otherwise approved says whether the approval that policy may demand
 	// has been given.
-	Confirm(ctx context.Context, args json.RawMessage, needsApproval bool) (approved bool, err error)
+	Confirm(ctx context.Context, p call.Proposal) (approved bool, err error)
 }
 
 // ErrDiverged means that a call that is run again did not repeat a nested call.
@@ -128,8 +129,8 @@ type simple struct {
 	run        func(context.Context, *Call) client.Result
 }
 
-func (s *simple) Definition() Definition                            { return s.definition }
-func (s *simple) Run(ctx context.Context, call *Call) client.Result { return s.run(ctx, call) }
+func (s *simple) Definition() Definition                         { return s.definition }
+func (s *simple) Run(ctx context.Context, c *Call) client.Result { return s.run(ctx, c) }
 
 // A Handle carries a Tool through the public API without showing it: agent.Tool
 // has the same underlying type.
