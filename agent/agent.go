@@ -11,6 +11,7 @@ import (
 
 	"github.com/patchbay/patchbay/agent/internal/kept"
 	"github.com/patchbay/patchbay/agent/internal/resources"
+	"github.com/patchbay/patchbay/agent/internal/skills"
 	"github.com/patchbay/patchbay/agent/internal/tool"
 	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/schema"
@@ -33,6 +34,11 @@ type Options struct {
 	// Resources offers the model list_resources and read_resource, with which it
 	// also follows the links in tools' results.
 	Resources bool
+
+	// Skills shows the model the names and descriptions of the servers' skills, and
+	// offers it load_skill to read one. A skill is its server's text: nothing in it
+	// is run, and it permits nothing.
+	Skills bool
 
 	// Approve decides on a call before it runs. It returns nil to allow it, [Edit]
 	// to allow it with other arguments, [client.ErrSuspend] to leave the question in
@@ -101,6 +107,9 @@ func New(s *session.Session, opts Options) (*Agent, error) {
 	}
 	if opts.Resources {
 		a.tools = append(a.tools, resources.Tools()...)
+	}
+	if opts.Skills {
+		a.tools = append(a.tools, skills.New())
 	}
 	if err := checkNames(s, a.tools); err != nil {
 		return nil, err

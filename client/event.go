@@ -55,7 +55,7 @@ func (c *Client) notified(method string, params []byte) {
 		c.cache.drop("", mcp.MethodListTools)
 	case mcp.NotifyResourcesChanged:
 		e.Kind = ResourcesChanged
-		c.cache.drop("", mcp.MethodListResources, mcp.MethodListTemplates, mcp.MethodReadResource)
+		c.cache.drop("", mcp.MethodListResources, mcp.MethodListTemplates, mcp.MethodListSkills, mcp.MethodReadResource)
 	case mcp.NotifyPromptsChanged:
 		e.Kind = PromptsChanged
 		c.cache.drop("", mcp.MethodListPrompts)

@@ -97,7 +97,7 @@ func TestEachCallOfAScriptIsAnOrdinaryCall(t *testing.T) {
 	}))
 	wantParts(t, res.Text, "wrote rent", "too dear", "ToolError: bank__note", "ToolError: bank__wipe", "over the limit on tool calls")
 	b.wantWrites(t, "rent")
-	if want := []string{`bank:pay{"memo":"rent"}`, `bank:pay{"memo":"yacht"}`}; !slices.Equal(asked[:2], want) {
+	if want := []string{`bank:pay{"memo":"rent"}`, `bank:pay{"memo":"yacht"}`, `bank:next{"id":1}`}; !slices.Equal(asked[:3], want) {
 		t.Errorf("asked about %q", asked)
 	}
 	wantParts(t, strings.Join(events, ","), "bank:pay ok,bank:pay tool_error,bank:note tool_error,", "wipe tool_error,bank:next ok")

@@ -19,6 +19,7 @@ type Lists struct {
 	resources atomic.Pointer[[]mcp.Resource]
 	templates atomic.Pointer[[]mcp.ResourceTemplate]
 	prompts   atomic.Pointer[[]mcp.Prompt]
+	skills    atomic.Pointer[[]mcp.Skill]
 }
 
 // A Listing is one of the lists that are fetched on demand.
@@ -34,7 +35,9 @@ type Listing[T any] struct {
 
 func offersResources(c mcp.ServerCapabilities) bool { return c.Resources != nil }
 
-// The three listings.
+func offersSkills(c mcp.ServerCapabilities) bool { return c.Extensions[mcp.ExtensionSkills] != nil }
+
+// The listings.
 var (
 	Resources = Listing[mcp.Resource]{
 		name: "resources", offered: offersResources, fetch: (*client.Client).Resources,
@@ -50,6 +53,11 @@ var (
 		name: "prompts", offered: func(c mcp.ServerCapabilities) bool { return c.Prompts != nil }, fetch: (*client.Client).Prompts,
 		kept: func(l *Lists) *atomic.Pointer[[]mcp.Prompt] { return &l.prompts },
 		Key:  func(p *mcp.Prompt) string { return p.Name },
+	}
+	Skills = Listing[mcp.Skill]{
+		name: "skills", offered: offersSkills, fetch: (*client.Client).Skills,
+		kept: func(l *Lists) *atomic.Pointer[[]mcp.Skill] { return &l.skills },
+		Key:  func(s *mcp.Skill) string { return s.URI },
 	}
 )
 
