@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // startRedis runs a redis-server on loopback until the test ends, and returns
 // its address.
-func startRedis(t *testing.T) string {
+func startRedis(t testing.TB) string {
 	t.Helper()
 	program, err := exec.LookPath("redis-server")
 	if err != nil {
@@ -60,7 +60,7 @@ func startRedis(t *testing.T) string {
 	return ""
 }
 
-func connect(t *testing.T, opts *goredis.Options) *goredis.Client {
+func connect(t testing.TB, opts *goredis.Options) *goredis.Client {
 	client := goredis.NewClient(opts)
 	t.Cleanup(func() { client.Close() })
 	return client

@@ -18,7 +18,7 @@ import (
 )
 
 func TestResumeAcrossProcesses(t *testing.T) {
-	resumetest.Run(t, startRedis, func(t *testing.T, address string) store.Store {
+	resumetest.Run(t, func(t *testing.T) string { return startRedis(t) }, func(t *testing.T, address string) store.Store {
 		return redis.New(connect(t, &goredis.Options{Addr: address}), nil)
 	})
 }
