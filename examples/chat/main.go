@@ -1,6 +1,6 @@
 // Chat is a terminal chat with a model that has the tools of many MCP servers:
 //
-//	go run ./examples/chat [--config F] [--model M] [--base-url URL] [--yes] [-p PROMPT]
+//	go run ./examples/chat [--config F] [--model M] [--base-url URL] [--code] [--yes] [-p PROMPT]
 //
 // Without a config it starts two demo servers, and without a model its slash
 // commands still work. docs/chat.md is its manual.
@@ -17,16 +17,18 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/patchbay/patchbay/agent/codemode"
 	"github.com/patchbay/patchbay/examples/chat/demo"
 	"github.com/patchbay/patchbay/examples/chat/internal/console"
 	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
-const usageText = `Usage: chat [--config F] [--model M] [--base-url URL] [--yes] [-p PROMPT]
+const usageText = `Usage: chat [--config F] [--model M] [--base-url URL] [--code] [--yes] [-p PROMPT]
 
   --config F      the servers to use, as Claude, Cursor or VS Code list them (default: two demos)
   --model M       anthropic:NAME, gemini:NAME, openai:NAME, ollama:NAME (default: by the API key that is set)
   --base-url URL  an endpoint that speaks Chat Completions; it needs no key
+  --code          have the model call the tools from scripts that it writes
   --yes           approve tool calls and sampling without asking
   -p PROMPT       run one turn, and print only the answer
 
@@ -52,10 +54,13 @@ type setupError struct{ error }
 
 type flags struct {
 	config, model, baseURL, prompt string
-	yes                            bool
+	yes, code                      bool
 }
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() {
+	codemode.Main()
+	os.Exit(run(os.Args[1:]))
+}
 
 func run(args []string) int {
 	if len(args) == 2 && args[0] == demoFlag {
@@ -99,6 +104,7 @@ func parseFlags(args []string) (f flags, err error) {
 	set.StringVar(&f.config, "config", "", "")
 	set.StringVar(&f.model, "model", "", "")
 	set.StringVar(&f.baseURL, "base-url", "", "")
+	set.BoolVar(&f.code, "code", false, "")
 	set.BoolVar(&f.yes, "yes", false, "")
 	set.Func("p", "", func(prompt string) error {
 		if f.prompt = prompt; strings.TrimSpace(prompt) == "" {

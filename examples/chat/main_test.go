@@ -16,6 +16,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/patchbay/patchbay/agent/codemode"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/server"
 )
@@ -31,6 +32,7 @@ const (
 const hostile = "\x1b]52;c;aGk=\a\x1b[2J\r\u009b\u202e"
 
 func TestMain(m *testing.M) {
+	codemode.Main()
 	switch args := os.Args[1:]; {
 	case len(args) > 0 && args[0] == demoFlag:
 		os.Exit(run(args))

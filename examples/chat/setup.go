@@ -58,8 +58,13 @@ func converse(ctx context.Context, ui *console.Console, f flags) error {
 	}
 	if model != nil {
 		c.model = model.Model()
-		c.agent, err = agent.New(c.session, agent.Options{Provider: model, System: systemPrompt, Approve: c.person.approveModelCall})
-		if err != nil {
+		options := agent.Options{Provider: model, System: systemPrompt, Approve: c.person.approveModelCall}
+		if f.code {
+			if err := useCodeMode(&options); err != nil {
+				return err
+			}
+		}
+		if c.agent, err = agent.New(c.session, options); err != nil {
 			return err
 		}
 	}
