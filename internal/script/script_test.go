@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == forgetful {
 		forgetMain()
 	}
-	if len(os.Args) == 2 && os.Args[1] == wire.Flag {
+	if wire.IsWorker() {
 		fmt.Print("what an init function printed\nwithout a line break")
 	}
 	worker.Main()

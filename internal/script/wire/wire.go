@@ -12,24 +12,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"sync/atomic"
 	"time"
 )
-
-const (
-	// Flag is the only argument of a worker.
-	Flag = "--patchbay-script-worker"
-	// Greeting shows that the program has become a worker.
-	Greeting = "patchbay script worker\n"
-	// OutOfMemory is what a worker prints as it exits at its memory limit. The
-	// Go runtime uses the same words when the system refuses it memory.
-	OutOfMemory = "out of memory"
-)
-
-// CanServe says that this program becomes a worker when it is started with
-// [Flag]. A process in which it is not set starts no worker, so a program that
-// ignores the flag cannot start itself again and again.
-var CanServe atomic.Bool
 
 // Setup is the Data of [Begin], as JSON.
 type Setup struct {

@@ -9,7 +9,6 @@ import (
 	"math"
 	"os"
 	"os/signal"
-	"runtime"
 	"time"
 
 	"github.com/patchbay/patchbay/internal/script/wire"
@@ -18,16 +17,13 @@ import (
 // Main runs a script and exits, if this process was started as a worker.
 // Otherwise it lets the process start workers, and returns.
 func Main() {
-	if len(os.Args) != 2 || os.Args[1] != wire.Flag {
+	if !wire.IsWorker() {
 		wire.CanServe.Store(true)
 		return
 	}
 	os.Clearenv()               // of what the program's init functions have loaded
 	signal.Ignore(os.Interrupt) // the host decides what a terminal's Ctrl-C ends
 	time.Local = time.UTC       // so that a replay agrees in any time zone
-	// A script gets one core. It then cannot outrun the garbage collector on a busy
-	// machine, and the runtime still preempts it, even inside a built-in.
-	runtime.GOMAXPROCS(1)
 	if _, err := os.Stdout.WriteString(wire.Greeting); err != nil {
 		quit(err)
 	}
