@@ -9,10 +9,12 @@ FUZZTIME      ?= 2m
 
 # The race detector needs a C compiler.
 RACE := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
+# By default it keeps each process alive for a second after its end.
+export GORACE ?= atexit_sleep_ms=0
 
 each = for module in $(1); do (cd $$module && $(2)) || exit 1; done
 
-.PHONY: test test-limits test-contrib test-model lint cross api interop conformance bench bench-check fuzz soak
+.PHONY: test test-limits test-browser test-contrib test-model lint lint-python cross api interop conformance bench bench-check fuzz soak
 
 test:
 	go test $(RACE) -timeout 20m ./...
@@ -23,9 +25,13 @@ test-limits:
 	@[ "$$(go env GOOS)" = linux ] || { echo "make test-limits needs Linux"; exit 1; }
 	go test -tags capped -count=1 -timeout 20m -run '^TestCapped' ./test/limits
 
-# Needs redis-server on PATH.
+# The web chatbot in a browser. Needs Node 22 and Chromium on PATH.
+test-browser:
+	test/browser/run.sh
+
+# Needs redis-server, PostgreSQL's initdb and temporal on PATH.
 test-contrib:
-	$(call each,$(filter contrib/%,$(MODULES)),go test $(RACE) ./...)
+	$(call each,$(filter contrib/%,$(MODULES)),go test $(RACE) -timeout 20m ./...)
 
 # Needs Python, and llama-server or conda. It downloads a small model.
 test-model:
@@ -34,6 +40,10 @@ test-model:
 lint: $(BIN)/golangci-lint-$(GOLANGCI_LINT)
 	@unformatted=$$(git ls-files -z '*.go' | xargs -0 gofmt -l); [ -z "$$unformatted" ] || { echo "gofmt: $$unformatted"; exit 1; }
 	$(call each,$(MODULES),go mod tidy -diff && go vet -tags capped ./... && $< run --config $(CURDIR)/.golangci.yml ./...)
+
+# Needs Python.
+lint-python:
+	test/model/lint.sh
 
 cross:
 	$(call each,$(MODULES),GOOS=windows GOARCH=amd64 go vet ./... && GOOS=darwin GOARCH=arm64 go vet ./...)
