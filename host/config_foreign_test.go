@@ -187,7 +187,7 @@ func TestConfigKeepsOtherHostsRestrictions(t *testing.T) {
 }
 
 func TestConfigEntriesOfAnotherHostFailAlone(t *testing.T) {
-	for _, entry := range []string{`{"source":"extension","settings":{"token":"x"}}`, `{"settings":{}}`, `{"enabled":true}`, `{"type":"sdk","name":"x"}`} {
+	for _, entry := range []string{`{"source":"extension","settings":{"token":"x"}}`, `{"settings":{}}`, `{"enabled":true}`, `{"command":{"args":[]}}`, `{"type":"sdk","name":"x"}`} {
 		got := mustLoadConfig(t, writeConfig(t, t.TempDir(), "c.json", `{"context_servers":{"a":`+entry+`,"b":{"command":"x"}}}`), nil)
 		if !errors.As(got.Servers[0].Err, new(*host.ConfigError)) || got.Servers[1].Err != nil {
 			t.Errorf("%s: got %v and %v", entry, got.Servers[0].Err, got.Servers[1].Err)
@@ -206,6 +206,7 @@ func TestConfigInAnotherFormat(t *testing.T) {
 		{"c.toml", "[mcp_servers.a]\ncommand = 1hunter2", "not valid TOML"},
 		{"c.toml", "[mcp_servers.a]\n[mcp_servers.a]", "not valid TOML"},
 		{"c.toml", "[mcp_servers.a]\ncommand = 'x'\n  args = 'hunter2'", "3:3: mcp_servers.a.args: expected a list"},
+		{"c.toml", "a =\u00a01", `U+00A0`},
 		{"c.toml", "model = 'x'", `"mcp_servers"`},
 		{"c.toml", "a = " + strings.Repeat("[", 1<<20), "not valid TOML"},
 	} {

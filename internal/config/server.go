@@ -154,7 +154,11 @@ var commandWord = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
 
 func (e *entry) readCommand() {
 	v := e.command
-	if v.member("path").kind() != 'n' { // Zed's older form
+	if v.kind() == '{' { // Zed's older form
+		if v.member("path").word() == "" {
+			v.failServer(`it needs the program's "path"`)
+			return
+		}
 		v.tolerant(table{"args": assign(&e.Endpoint.Args, value.texts), "env": e.readEnv}, nil)
 		v = v.member("path")
 	}

@@ -2,9 +2,11 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -22,7 +24,11 @@ func (t *source) parseTOML() (*hujson.Value, error) {
 		}
 		// What follows would quote a value, which may be a secret.
 		cause, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "toml: "), ": ")
-		return nil, t.errorAt(t.offset(line, column), errors.New("this is not valid TOML: "+cause))
+		offset := t.offset(line, column)
+		if r, size := utf8.DecodeRune(t.data[offset:]); size > 1 { // the decoder would name its first byte
+			cause = fmt.Sprintf("%U %q cannot stand here: write plain spaces and straight quotes", r, r)
+		}
+		return nil, t.errorAt(offset, errors.New("this is not valid TOML: "+cause))
 	}
 	root, tree := &hujson.Object{}, tomlTree{}
 	current := root
