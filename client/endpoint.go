@@ -71,7 +71,6 @@ func (e *Endpoint) check() error {
 
 // open connects to e, starting over where the first way shows that another is needed.
 func (c *Client) open(ctx context.Context, e *Endpoint, cfg clientcore.Config) (*clientcore.Conn, error) {
-	pin, hint, handshake := c.opts.Protocol, c.opts.ProtocolHint, revision.Newest(false).Version
 	var dial clientcore.Dialer
 	switch {
 	case e.URL != "":
@@ -82,17 +81,13 @@ func (c *Client) open(ctx context.Context, e *Endpoint, cfg clientcore.Config) (
 		spec := proc.Spec{Command: e.Command, Args: e.Args, Env: e.Env, InheritEnv: e.InheritEnv, Dir: e.Dir, Logger: cfg.Logger}
 		dial = clientcore.DialProcess(spec, func(p *proc.Process) { c.process = p })
 	}
-	conn, err := clientcore.Open(ctx, cfg, dial, pin, hint)
-	if errors.Is(err, clientcore.ErrProbeFatal) && ctx.Err() == nil {
-		return clientcore.Open(ctx, cfg, dial, pin, handshake)
-	}
-	return conn, err
+	return clientcore.OpenAnyRevision(ctx, cfg, dial, c.opts.Protocol, c.opts.ProtocolHint)
 }
 
 func (c *Client) openHTTP(ctx context.Context, e *Endpoint, cfg clientcore.Config) (*clientcore.Conn, error) {
 	config := httpclient.Config{URL: e.URL, Header: e.Header, Client: e.HTTPClient, MaxMessage: cfg.Limits.MessageBytes, Logger: cfg.Logger}
 	openSSE := func() (*clientcore.Conn, error) {
-		return clientcore.Open(ctx, cfg, func(ctx context.Context, r transport.Receiver) (transport.Conn, error) {
+		return clientcore.OpenAnyRevision(ctx, cfg, func(ctx context.Context, r transport.Receiver) (transport.Conn, error) {
 			ctx, cancel := clientcore.WithStartLimit(ctx, cfg.Limits.Start)
 			defer cancel()
 			return httpclient.DialSSE(ctx, config, r)
@@ -101,7 +96,7 @@ func (c *Client) openHTTP(ctx context.Context, e *Endpoint, cfg clientcore.Confi
 	if e.Transport == SSE {
 		return openSSE()
 	}
-	conn, err := clientcore.Open(ctx, cfg, func(_ context.Context, r transport.Receiver) (transport.Conn, error) {
+	conn, err := clientcore.OpenAnyRevision(ctx, cfg, func(_ context.Context, r transport.Receiver) (transport.Conn, error) {
 		return httpclient.NewStreamable(config, r)
 	}, c.opts.Protocol, c.opts.ProtocolHint)
 	c.streamable = err == nil

@@ -46,6 +46,9 @@ func child(role string) {
 	case "broken":
 		fmt.Fprintln(os.Stderr, "no database configured")
 		os.Exit(3)
+	case "prints its key":
+		fmt.Println("usage: not", os.Getenv("API_KEY"))
+		os.Exit(2)
 	case "deaf":
 		_, _ = bufio.NewReader(in).ReadString('\n')
 		fmt.Fprintln(os.Stderr, "lost my hearing")
@@ -75,7 +78,7 @@ func child(role string) {
 // childEndpoint starts the test binary in a role. Under go test -cover, a child
 // with no GOCOVERDIR would add a warning to its standard error.
 func childEndpoint(t *testing.T, role string) client.Endpoint {
-	return client.Endpoint{Command: os.Args[0], Env: map[string]string{"CLIENT_TEST_CHILD": role, "GOCOVERDIR": t.TempDir()}}
+	return client.Endpoint{Command: os.Args[0], Env: map[string]string{"CLIENT_TEST_CHILD": role, "GOCOVERDIR": t.TempDir(), "GORACE": os.Getenv("GORACE")}}
 }
 
 // inEras runs a test in fake time, once for the newest revision of each era.

@@ -1,6 +1,10 @@
 package session
 
-import "github.com/patchbay/patchbay/client"
+import (
+	"time"
+
+	"github.com/patchbay/patchbay/client"
+)
 
 // A State is what a server is doing. Its text is stable.
 type State string
@@ -32,6 +36,9 @@ type Status struct {
 	Tools int
 	// Restarts counts the times that the server came back after a failure.
 	Restarts int
+	// StartTime is how long the last start took, until the server had listed its
+	// tools or had failed. It is zero before the first has ended.
+	StartTime time.Duration
 	// Shared says that other Sessions use the same connection.
 	Shared bool
 	// Problems has the latest faults that did not end the connection, such as a
@@ -47,7 +54,7 @@ func (s *Session) Status() []Status {
 		st := m.Status()
 		all[i] = Status{
 			Name: m.Name(), State: State(st.State), Err: st.Err, Stderr: st.Stderr, Info: st.Info,
-			Tools: len(m.Catalog.Tools().All), Restarts: st.Restarts, Shared: m.Shared(), Problems: st.Problems,
+			Tools: len(m.Catalog.Tools().All), Restarts: st.Restarts, StartTime: st.StartTime, Shared: m.Shared(), Problems: st.Problems,
 		}
 	}
 	return all

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -37,7 +38,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer // results go to the first, and all else to the second
 
-	json, verbose bool
+	json, verbose, trace bool
+	tracer               *tracer // made when the first logger is
 }
 
 func (a *app) commands() []*cobra.Command {
@@ -126,6 +128,25 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		return exit.code
 	}
 	return exitProtocol
+}
+
+// traceFlag gives cmd, which connects to servers, the flag --trace.
+func (a *app) traceFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.trace, "trace", false, "show all traffic and the servers' standard error as they come, with times and without secrets")
+}
+
+// logger returns the library's logger, which is nil unless a flag asks for one.
+func (a *app) logger() *slog.Logger {
+	switch {
+	case a.trace:
+		if a.tracer == nil {
+			a.tracer = newTracer(a)
+		}
+		return slog.New(traceHandler{tracer: a.tracer})
+	case a.verbose:
+		return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	}
+	return nil
 }
 
 // note writes a line to standard error.

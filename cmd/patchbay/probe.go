@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/url"
 	"strings"
 	"time"
@@ -45,6 +44,7 @@ Exit codes: 0 all is well, 1 a check failed, 3 still not serving at the deadline
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.probe(cmd.Context(), args[0], f) },
 	}
+	a.traceFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.tokenFile, "token-file", "", "the `file` with the bearer token; of several, the first is used")
 	flags.StringVar(&f.tokenVariable, "token-env", tokenVariable, "the `variable` with the bearer token")
@@ -101,9 +101,7 @@ func (a *app) probe(ctx context.Context, address string, f probeFlags) error {
 func (a *app) probeOptions(ctx context.Context, address string, f probeFlags) (opts probe.Options, err error) {
 	opts = f.opts
 	opts.URL, opts.Info = address, mcp.Implementation{Name: "patchbay", Version: version()}
-	if a.verbose {
-		opts.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	}
+	opts.Logger = a.logger()
 	switch u, err := url.Parse(address); {
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
 		return opts, errors.New("the endpoint must be an http or https URL")

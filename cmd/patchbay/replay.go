@@ -94,6 +94,9 @@ func (a *app) replay(ctx context.Context, t *target, path string, f replayFlags)
 
 // process returns how to start the target's one server, or the one that is named.
 func (t *target) process(name string) (proc.Spec, error) {
+	if t.app.trace {
+		return proc.Spec{}, usageError("replay has no --trace: the transcript is its traffic")
+	}
 	opts, err := t.options()
 	if err != nil {
 		return proc.Spec{}, err

@@ -29,6 +29,8 @@ type statusJSON struct {
 	Advice   string   `json:"advice"`
 	Stderr   []string `json:"stderr"`
 	Problems []string `json:"problems"`
+	StartMS  int64    `json:"startMs"`
+	Tokens   int      `json:"tokens"` // estimated, for the tools that policy allows
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -56,6 +58,14 @@ func (a *app) status(ctx context.Context, t *target, timeout time.Duration) erro
 		return err
 	}
 	defer c.Close()
+	tools, err := c.Tools(ctx)
+	if err != nil {
+		return err
+	}
+	tokens := map[string]int{}
+	for _, tool := range tools {
+		tokens[tool.Server] += definitionTokens(tool)
+	}
 	statuses, down := c.Status(), 0
 	servers := []statusJSON{}
 	for _, def := range defined {
@@ -71,7 +81,7 @@ func (a *app) status(ctx context.Context, t *target, timeout time.Duration) erro
 		for _, problem := range s.Problems {
 			problems = append(problems, problem.Error())
 		}
-		servers = append(servers, statusJSON{describeServer(s), s.Tools, advice, orEmpty(s.Stderr), problems})
+		servers = append(servers, statusJSON{describeServer(s), s.Tools, advice, orEmpty(s.Stderr), problems, s.StartTime.Milliseconds(), tokens[s.Name]})
 	}
 	if err := a.printStatus(servers, describeWithheld(c)); err != nil {
 		return err
@@ -92,7 +102,11 @@ func (a *app) printStatus(servers []statusJSON, withheld []withheldJSON) error {
 	var rows [][]string
 	var details strings.Builder
 	for _, s := range servers {
-		rows = append(rows, []string{s.Name, string(s.State), cmp.Or(s.Protocol, "-"), strconv.Itoa(s.Tools)})
+		start := "-"
+		if s.State == session.Ready || s.StartMS > 0 {
+			start = (time.Duration(s.StartMS) * time.Millisecond).String()
+		}
+		rows = append(rows, []string{s.Name, string(s.State), cmp.Or(s.Protocol, "-"), strconv.Itoa(s.Tools), strconv.Itoa(s.Tokens), start})
 		var lines []string
 		add := func(label, text string) {
 			if text != "" {
@@ -112,7 +126,7 @@ func (a *app) printStatus(servers []statusJSON, withheld []withheldJSON) error {
 	if len(withheld) > 0 {
 		details.WriteString("\n")
 	}
-	return cmp.Or(a.printTable([]string{"SERVER", "STATE", "PROTOCOL", "TOOLS"}, rows), a.printText(details.String()), a.printWithheld(withheld))
+	return cmp.Or(a.printTable([]string{"SERVER", "STATE", "PROTOCOL", "TOOLS", "TOKENS", "START"}, rows), a.printText(details.String()), a.printWithheld(withheld))
 }
 
 func has[E error](err error) bool {
@@ -140,9 +154,9 @@ func advise(def host.Server, s session.Status) string {
 	case errors.Is(s.Err, fs.ErrPermission):
 		return fmt.Sprintf(`Make %q executable, or give its interpreter as "command".`, def.Command)
 	case errors.Is(s.Err, context.DeadlineExceeded):
-		return `Check that it speaks MCP on standard input and output, and waits for no keypress. If it is only slow, raise "start" under "limits".`
+		return `Check that it speaks MCP on standard input and output, and waits for no keypress: --trace shows what it sends. If it is only slow, raise "start" under "limits".`
 	}
-	return `Run the command by hand, or pass --verbose, to see what it says. It gets only basic variables: name any others in "env".`
+	return `Run the command by hand, or pass --trace, to see what it says. It gets only basic variables: name any others in "env".`
 }
 
 func adviseRemote(err error) string {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"os"
 	"slices"
@@ -42,7 +41,8 @@ func (a *app) target(cmd *cobra.Command, least, most int, body func(ctx context.
 	flags.StringArrayVar(&t.env, "env", nil, "a variable for the command after --, as `NAME=VALUE`, or NAME to pass on yours")
 	flags.StringArrayVar(&t.headers, "header", nil, "a header for the URL after --, as `'Name: value'`")
 	flags.StringVar(&t.transport, "transport", "", "`http|sse` for the URL after --, instead of detecting it")
-	_ = cmd.MarkFlagFilename("config", "json", "jsonc") // fails only for an unknown flag
+	a.traceFlag(cmd)
+	_ = cmd.MarkFlagFilename("config", "json", "jsonc", "toml") // fails only for an unknown flag
 	revisions := []string{mcp.Protocol20241105, mcp.Protocol20250326, mcp.Protocol20250618, mcp.Protocol20251125, mcp.Protocol20260728}
 	_ = cmd.RegisterFlagCompletionFunc("protocol", cobra.FixedCompletions(revisions, cobra.ShellCompDirectiveNoFileComp)) // likewise
 	cmd.Use += " [-- COMMAND [ARG...] | -- URL]"
@@ -99,8 +99,8 @@ func (t *target) options() (opts host.Options, err error) {
 		opts.Servers[i].Protocol = cmp.Or(t.protocol, opts.Servers[i].Protocol)
 	}
 	opts.Info = mcp.Implementation{Name: "patchbay", Version: version()}
-	if t.app.verbose {
-		opts.Logger = slog.New(slog.NewTextHandler(t.app.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	if opts.Logger = t.app.logger(); t.app.trace {
+		t.app.tracer.watch(&opts)
 	}
 	remembers := func(s host.Server) bool { return s.URL != "" || s.Supervision.Lazy || opts.Supervision.Lazy }
 	if opts.StoreDir == "" && slices.ContainsFunc(opts.Servers, remembers) {

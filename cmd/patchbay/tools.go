@@ -40,16 +40,24 @@ type toolJSON struct {
 	Annotations  *mcp.ToolAnnotations `json:"annotations,omitzero"`
 }
 
-func (a *app) toolsCommand() *cobra.Command {
-	return a.target(&cobra.Command{
-		Use:   "tools",
-		Short: "List the tools that policy allows",
-		Example: `  patchbay tools --config mcp.json
-  patchbay tools --json -- npx -y @modelcontextprotocol/server-memory`,
-	}, 0, 0, a.listTools)
+func describeTool(tool session.Tool) toolJSON {
+	return toolJSON{tool.QualifiedName, tool.Alias, tool.Description, tool.InputSchema, tool.Title, tool.OutputSchema, tool.Annotations}
 }
 
-func (a *app) listTools(ctx context.Context, t *target, _ []string) error {
+func (a *app) toolsCommand() *cobra.Command {
+	return a.target(&cobra.Command{
+		Use:   "tools [TOOL]",
+		Short: "List the tools that policy allows, or show one as models see it",
+		Example: `  patchbay tools --config mcp.json
+  patchbay tools --config mcp.json fs:read_text_file
+  patchbay tools --json -- npx -y @modelcontextprotocol/server-memory`,
+	}, 0, 1, a.listTools)
+}
+
+func (a *app) listTools(ctx context.Context, t *target, args []string) error {
+	if len(args) == 1 {
+		return a.showTool(ctx, t, args[0])
+	}
 	c, err := t.connect(ctx)
 	if err != nil {
 		return err
@@ -65,7 +73,7 @@ func (a *app) listTools(ctx context.Context, t *target, _ []string) error {
 	}{describeServers(c), []toolJSON{}}
 	var rows [][]string
 	for _, tool := range tools {
-		out.Tools = append(out.Tools, toolJSON{tool.QualifiedName, tool.Alias, tool.Description, tool.InputSchema, tool.Title, tool.OutputSchema, tool.Annotations})
+		out.Tools = append(out.Tools, describeTool(tool))
 		rows = append(rows, []string{tool.QualifiedName, summary(cmp.Or(tool.Description, tool.Title))})
 	}
 	err = a.printList(out, "tools", []string{"TOOL", "DESCRIPTION"}, rows)

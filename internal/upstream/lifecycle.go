@@ -135,7 +135,7 @@ func (l *lifecycle) recalled(info client.Info) (idle bool) {
 }
 
 // connected puts c into service, unless the supervisor has been interrupted.
-func (l *lifecycle) connected(ctx context.Context, c *Conn) error {
+func (l *lifecycle) connected(ctx context.Context, c *Conn, took time.Duration) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := ctx.Err(); err != nil {
@@ -144,6 +144,7 @@ func (l *lifecycle) connected(ctx context.Context, c *Conn) error {
 	if l.status.State == Restarting || l.status.State == Parked {
 		l.status.Restarts++
 	}
+	l.status.StartTime = took
 	was := l.status.Info
 	l.status.Info, l.wasReady, l.lastUsed = c.Info(), true, time.Now()
 	l.audience.reconnected(&was, &l.status.Info)
@@ -159,6 +160,7 @@ type outage struct {
 	stderr []string
 	wasUp  bool
 	giveUp bool
+	took   time.Duration // by an attempt that failed
 }
 
 // failed records an outage and returns the new state, unless the supervisor has
@@ -180,6 +182,7 @@ func (l *lifecycle) failed(ctx context.Context, o outage) (_ State, ok bool) {
 	}
 	if !o.wasUp {
 		l.failures++
+		l.status.StartTime = o.took
 		ready(l.demand) // those callers now have their answer
 	}
 	if c := l.live.Swap(nil); l.cfg.Shared && c != nil && c.used.Load() {

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/patchbay/patchbay/client"
 )
@@ -23,12 +24,13 @@ const (
 
 // Status is the part of session.Status that a Server knows.
 type Status struct {
-	State    State
-	Err      error
-	Stderr   []string
-	Info     client.Info
-	Restarts int
-	Problems []error
+	State     State
+	Err       error
+	Stderr    []string
+	Info      client.Info
+	Restarts  int
+	StartTime time.Duration
+	Problems  []error
 }
 
 // down returns why a server in this status cannot be asked, or nil if it can.

@@ -34,7 +34,8 @@ func (s *supervisor) run(ctx context.Context) {
 	}
 	rules := &s.cfg.Supervision
 	for pauses, strikes := 0, 0; ctx.Err() == nil; {
-		c, err := s.connect(ctx)
+		began := time.Now()
+		c, err := s.connect(ctx, began)
 		up := err == nil
 		if up {
 			since := time.Now()
@@ -49,7 +50,7 @@ func (s *supervisor) run(ctx context.Context) {
 			strikes++
 		}
 		giveUp := strikes > rules.MaxRestarts && !errors.Is(err, auth.ErrLoginRequired)
-		switch state, failed := s.end(ctx, c, outage{err: err, wasUp: up, giveUp: giveUp}); {
+		switch state, failed := s.end(ctx, c, outage{err: err, wasUp: up, giveUp: giveUp, took: time.Since(began)}); {
 		case !failed, giveUp && (rules.MaxRestarts < 0 || rules.Cooldown < 0):
 			return
 		case giveUp:
@@ -101,7 +102,7 @@ func (s *supervisor) end(ctx context.Context, c *Conn, o outage) (state State, f
 
 // connect makes a connection ready for calls. It may return one beside an error,
 // for the caller to read its stderr and close it.
-func (s *supervisor) connect(ctx context.Context) (*Conn, error) {
+func (s *supervisor) connect(ctx context.Context, began time.Time) (*Conn, error) {
 	endpoint, opts := s.cfg.Endpoint, s.cfg.Client
 	if err := s.prepare(ctx, &endpoint); err != nil {
 		return nil, fmt.Errorf("server %q: %w", opts.Name, err)
@@ -130,7 +131,7 @@ func (s *supervisor) connect(ctx context.Context) (*Conn, error) {
 		return c, err
 	}
 	s.audience.problem(s.memory.remember(ctx, c.Info(), s.catalog.Tools()))
-	return c, s.life.connected(ctx, c)
+	return c, s.life.connected(ctx, c, time.Since(began))
 }
 
 func (s *supervisor) prepare(ctx context.Context, endpoint *client.Endpoint) (err error) {

@@ -54,6 +54,9 @@ type Conn struct {
 	dialed chan struct{} // closed once dialing is over
 	pin    string
 
+	traced    bool // the Logger wants every message
+	overheard overheard
+
 	life context.Context // ends with the connection, and its cause says why
 	end  context.CancelCauseFunc
 
@@ -99,16 +102,22 @@ func Open(ctx context.Context, cfg Config, dial Dialer, pin, hint string) (*Conn
 		watched:   map[string]context.CancelFunc{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
+	c.traced = wantsTraffic(cfg.Logger)
 	wire, err := dial(ctx, receiver{c})
 	if err != nil {
 		c.end(err)
 		close(c.dialed)
 		return nil, err
 	}
-	c.wire = wire
+	if c.wire = wire; c.traced {
+		c.wire = tapped{wire, c}
+	}
 	close(c.dialed)
 	if err := c.negotiate(ctx, hint); err != nil {
 		c.Close()
+		if q, ok := wire.(interface{ Quote(string) string }); ok {
+			err = c.overheard.explain(err, q.Quote)
+		}
 		return nil, err
 	}
 	return c, nil

@@ -22,6 +22,12 @@ const (
 type receiver struct{ *Conn }
 
 func (r receiver) Receive(data []byte, owned bool, via int64) (settled bool) {
+	if r.traced {
+		r.logTraffic(TrafficReceived, string(data))
+	}
+	if r.agreed.Load() == nil {
+		r.overhear(data)
+	}
 	if !codec.IsArray(data) {
 		r.receive(data, owned, via, nil)
 	} else if err := codec.Valid(data, r.cfg.Limits.Depth); err != nil {
@@ -51,6 +57,9 @@ func (r receiver) Failed(id int64, err error, mayHaveRun bool) {
 			}
 		})
 		return
+	}
+	if r.traced {
+		r.logTraffic(TrafficFailed, fmt.Sprintf("request %d: %v", id, err))
 	}
 	r.settle(id, nil, err, mayHaveRun)
 }

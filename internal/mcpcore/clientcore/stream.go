@@ -28,8 +28,9 @@ const (
 type stream struct {
 	receiver receiver
 	out      *line.Writer
-	stop     func()            // ends the peer, and with it reads and writes
-	explain  func(error) error // says why the streams broke
+	stop     func()              // ends the peer, and with it reads and writes
+	explain  func(error) error   // says why the streams broke
+	quote    func(string) string // makes the server's text safe to show
 	broken   sync.Once
 	running  sync.WaitGroup
 }
@@ -42,12 +43,14 @@ func DialProcess(spec proc.Spec, started func(*proc.Process)) Dialer {
 			return nil, err
 		}
 		started(p)
-		return newStream(r, p.Stdout, p.Stdin, p.Stop, func(err error) error {
+		s := newStream(r, p.Stdout, p.Stdin, p.Stop, func(err error) error {
 			if _, exited := receiveWithin(p.Exited(), lastWords); exited {
 				err = p.Err()
 			}
 			return WithStderr(err, p.Stderr())
-		}), nil
+		})
+		s.quote = p.Quote
+		return s, nil
 	}
 }
 
@@ -62,12 +65,13 @@ func WithStderr(err error, lines []string) error {
 const stderrMark = "; its last output:\n  "
 
 // WithoutStderr returns an error that matches what err does, and whose text lacks
-// the lines that WithStderr added.
+// the lines that WithStderr added, and any others of the server's own output.
 func WithoutStderr(err error) error {
 	if err == nil {
 		return nil
 	}
-	if text, _, found := strings.Cut(err.Error(), stderrMark); found {
+	text, _, _ := strings.Cut(err.Error(), stderrMark)
+	if text, _, _ = strings.Cut(text, sentMark); text != err.Error() {
 		return &reworded{text, err}
 	}
 	return err
@@ -108,7 +112,7 @@ func DialInProcess(serve func(ctx context.Context, in io.Reader, out io.Writer) 
 }
 
 func newStream(r transport.Receiver, in io.Reader, out io.Writer, stop func(), explain func(error) error) *stream {
-	s := &stream{receiver: r.(receiver), stop: stop, explain: explain}
+	s := &stream{receiver: r.(receiver), stop: stop, explain: explain, quote: proc.Quote}
 	s.out = line.NewWriter(out, func(err error) {
 		// The reader may still have answers, and a better account of the cause.
 		s.receiver.Go(func() {
@@ -173,6 +177,8 @@ func (s *stream) Send(_ context.Context, m *transport.Message) error {
 }
 
 func (s *stream) Full() <-chan struct{} { return s.out.Full() }
+
+func (s *stream) Quote(text string) string { return s.quote(text) }
 
 func (*stream) Abandon(int64) bool { return false }
 

@@ -18,6 +18,7 @@ import (
 type legacy struct {
 	*outbox
 	closeOnce sync.Once
+	instead   string // the last event that came in place of the endpoint
 }
 
 // DialSSE opens an HTTP+SSE connection and waits until the server has said where
@@ -38,6 +39,9 @@ func DialSSE(ctx context.Context, cfg Config, recv transport.Receiver) (transpor
 		err = fmt.Errorf("waiting for the endpoint event: %w", context.Cause(ctx))
 	}
 	if err != nil {
+		if c.instead != "" {
+			err = fmt.Errorf("%w; the server sent only other events, such as %q", err, c.instead)
+		}
 		_ = c.Close()
 		return nil, err
 	}
@@ -65,6 +69,7 @@ func (c *legacy) awaitEndpoint(events *sse.Reader) error {
 			return fmt.Errorf("waiting for the endpoint event: %w", c.broken(err))
 		}
 		if event.Type != "endpoint" {
+			c.instead = c.Quote(event.Type + " " + string(event.Data[:min(len(event.Data), excerptBytes)]))
 			continue
 		}
 		target, err := c.url.Parse(strings.TrimSpace(string(event.Data)))

@@ -93,3 +93,15 @@ type hiddenError struct {
 
 func (e *hiddenError) Error() string { return e.text }
 func (e *hiddenError) Unwrap() error { return e.cause }
+
+// Quote makes one short, harmless line of a server's text, without the endpoint's secrets.
+func (e *endpoint) Quote(text string) string { return e.secrets.quote(text) }
+
+// Secrets returns the parts of a URL and of headers that may be credentials.
+func Secrets(address string, h http.Header) []string {
+	var s secrets
+	if u, err := url.Parse(address); err == nil {
+		s = s.withURL(u)
+	}
+	return s.withHeader(h)
+}

@@ -108,3 +108,9 @@ func (t *tail) last() []string {
 	defer t.mu.Unlock()
 	return slices.Clone(t.lines)
 }
+
+// Quote makes one short, harmless line of a server's output.
+func Quote(text string) string { return new(tail).clean(strings.ToValidUTF8(text, "\ufffd")) }
+
+// Quote is like the function, and also takes out the secrets in p's environment.
+func (p *Process) Quote(text string) string { return p.tail.clean(strings.ToValidUTF8(text, "\ufffd")) }
