@@ -57,8 +57,8 @@ func (c *Client) send(ctx context.Context, o *clientcore.CallOptions) Result {
 			return c.failed(o.Name, err, o.ResumesTask())
 		}
 	}
-	if h, ok := ctx.Value(clientcore.HandleKey{}).(*Handle); ok {
-		o.OnTask = func(id string) { h.taskID.Store(&id) }
+	if h, ok := ctx.Value(clientcore.HandleKey{}).(*Handle); ok && o.OnTask == nil {
+		o.OnTask = func(task *mcp.Task) { h.taskID.Store(new(task.TaskID)) }
 	}
 	reply, err := c.conn.Do(ctx, &o.Request)
 	if err != nil {

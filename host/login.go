@@ -70,7 +70,13 @@ func (h *Host) Login(ctx context.Context, user, server string, browser auth.Brow
 // BeginLogin returns the URL to send a user's browser to, for a web application
 // that serves the server's Auth.RedirectURL itself.
 func (h *Host) BeginLogin(ctx context.Context, user, server string) (string, error) {
-	c, err := h.authFor(user, server, nil)
+	return h.BeginLoginAt(ctx, user, server, "")
+}
+
+// BeginLoginAt is [Host.BeginLogin] for a redirect URL that is the application's
+// to choose. Unless it is empty, it replaces the server's Auth.RedirectURL.
+func (h *Host) BeginLoginAt(ctx context.Context, user, server, redirectURL string) (string, error) {
+	c, err := h.authFor(user, server, redirectURL, nil)
 	if err != nil {
 		return "", err
 	}
@@ -91,7 +97,7 @@ func (h *Host) Logout(ctx context.Context, user, server string) error {
 }
 
 func (h *Host) changeLogin(ctx context.Context, user, server string, browser auth.Browser, change func(*auth.Client) error) error {
-	c, err := h.authFor(user, server, browser)
+	c, err := h.authFor(user, server, "", browser)
 	if err != nil {
 		return err
 	}
@@ -113,7 +119,7 @@ func (h *Host) changeLogin(ctx context.Context, user, server string, browser aut
 	return nil
 }
 
-func (h *Host) authFor(user, server string, browser auth.Browser) (*auth.Client, error) {
+func (h *Host) authFor(user, server, redirectURL string, browser auth.Browser) (*auth.Client, error) {
 	e := h.config.Load().find(server)
 	if e == nil {
 		for _, u := range h.openSessions() {
@@ -138,5 +144,7 @@ func (h *Host) authFor(user, server string, browser auth.Browser) (*auth.Client,
 	if err != nil {
 		return nil, fmt.Errorf("server %q: %w", server, err)
 	}
-	return h.newAuth(e.Server, user, browser)
+	s := e.Server
+	s.Auth.RedirectURL = cmp.Or(redirectURL, s.Auth.RedirectURL)
+	return h.newAuth(s, user, browser)
 }

@@ -23,6 +23,8 @@ type Change struct {
 	Add []Server
 	// Policy, unless it is nil, replaces [Options.Policy].
 	Policy *Policy
+	// UserPolicy, unless it is nil, replaces [Options.UserPolicy].
+	UserPolicy *Policy
 	// Drain is how long the calls under way on a removed server may go on. Those not
 	// yet sent go to the server that takes its name, which starts at once. By default
 	// the calls are canceled, and added servers start when the removed ones have
@@ -31,7 +33,7 @@ type Change struct {
 }
 
 // Change makes a change in one step, so that no call sees half of it, and returns
-// at once. If the policy is invalid, nothing changes.
+// at once. If a policy is invalid, nothing changes.
 //
 // wait waits under its context until each added server is ready or has failed and,
 // without Drain, the removed ones have stopped. Its error says that a server could
@@ -63,8 +65,11 @@ func (s *Session) change(c Change, stopped chan struct{}) (added map[string]*mem
 	t := s.table.Load()
 	if t.closed {
 		err = errClosed
-	} else if c.Policy != nil {
-		err = c.Policy.Validate()
+	}
+	for _, p := range []*Policy{c.Policy, c.UserPolicy} {
+		if err == nil && p != nil {
+			err = p.Validate()
+		}
 	}
 	if err != nil {
 		close(stopped)
@@ -83,8 +88,11 @@ func (s *Session) change(c Change, stopped chan struct{}) (added map[string]*mem
 	if c.Policy != nil {
 		next.operator = c.Policy.compile()
 	}
+	if c.UserPolicy != nil {
+		next.user = c.UserPolicy.compile()
+	}
 	s.install(next, removed, added, c.Drain, stopped)
-	if c.Policy != nil {
+	if c.Policy != nil || c.UserPolicy != nil {
 		s.notify(Event{Kind: ToolsChanged})
 	}
 	if c.Drain <= 0 && len(removed) > 0 {

@@ -14,10 +14,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/patchbay/patchbay/agent/codemode"
 	"github.com/patchbay/patchbay/termtext"
 )
 
-func main() { os.Exit(run()) }
+func main() {
+	codemode.Main() // for serve --tools code
+	os.Exit(run())
+}
 
 func run() int {
 	// Signals stay caught to the end: stopping the servers takes a bounded time,

@@ -11,9 +11,12 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/patchbay/patchbay/agent/codemode"
 )
 
 func TestMain(m *testing.M) {
+	codemode.Main()
 	testscript.Main(m, map[string]func(){"patchbay": main, "fixture": fixtureMain, "recorded": recordedMain, "upstream": upstreamMain})
 }
 

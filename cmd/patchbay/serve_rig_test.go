@@ -134,6 +134,7 @@ type webGateway struct {
 	client.Endpoint
 	process *os.Process
 	exit    chan int
+	reloads chan string // what it has said of each
 }
 
 func (r *rig) serve(flags ...string) *webGateway {
@@ -141,7 +142,7 @@ func (r *rig) serve(flags ...string) *webGateway {
 	stderr, err := cmd.StderrPipe()
 	r.must(err)
 	r.must(cmd.Start())
-	g := &webGateway{process: cmd.Process, exit: make(chan int, 1)}
+	g := &webGateway{process: cmd.Process, exit: make(chan int, 1), reloads: make(chan string, 1)}
 	urls := make(chan string, 1)
 	var said strings.Builder
 	go func() {
@@ -149,6 +150,8 @@ func (r *rig) serve(flags ...string) *webGateway {
 		for lines := bufio.NewScanner(stderr); lines.Scan(); said.WriteString(lines.Text() + "\n") {
 			if url, ok := strings.CutPrefix(lines.Text(), "patchbay: serving "); ok {
 				urls <- url
+			} else if strings.Contains(lines.Text(), "reloaded") {
+				g.reloads <- lines.Text()
 			}
 		}
 		close(urls)

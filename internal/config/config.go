@@ -43,6 +43,8 @@ type File struct {
 	Roots       []string
 
 	PinFile, AuditFile, StoreDir string
+
+	UserPolicies []UserPolicy // for a gateway
 }
 
 // A Server is a Session's server, and what only a Host knows of it.

@@ -76,7 +76,7 @@ func (f *reader) read(root value) File {
 
 	f.dialect = f.detectDialect(root)
 	keys := hostKeys(&file)
-	guarded := append(restrictingKeys(), "policy", "limits", "supervision", "audit", "egressGuard")
+	guarded := append(restrictingKeys(), "policy", "limits", "supervision", "audit", "egressGuard", "userPolicies")
 	for _, name := range []string{"mcpServers", "servers", "mcp.servers", "context_servers", "mcp_servers", "amp.mcpServers"} {
 		keys[name] = section
 	}

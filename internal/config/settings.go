@@ -34,7 +34,8 @@ func hostKeys(opts *File) table {
 			"strict":   assign(&opts.Audit.Strict, value.boolean),
 			"maxBytes": assign(&opts.Audit.MaxBytes, value.size),
 		}.section,
-		"egressGuard": assign(&opts.Guard, value.guard),
+		"egressGuard":  assign(&opts.Guard, value.guard),
+		"userPolicies": assign(&opts.UserPolicies, value.userPolicies),
 	}
 }
 

@@ -22,6 +22,10 @@ func buildGateway(t *testing.T) peer.Program {
 	} {
 		servers[name] = args{"command": p.Command, "args": p.Args, "required": true, "limits": args{"probe": "1m"}}
 	}
+	return buildGatewayOf(t, servers)
+}
+
+func buildGatewayOf(t *testing.T, servers map[string]args) peer.Program {
 	dir := t.TempDir()
 	program, config := filepath.Join(dir, "patchbay.exe"), filepath.Join(dir, "mcp.json")
 	data, err := json.Marshal(args{"mcpServers": servers})

@@ -80,7 +80,7 @@ func (k *call) visitURLs(refusal error) error {
 // also what lets the server send its questions.
 func (h *handshake) followTask(k *call, task *mcp.Task) ([]byte, error) {
 	id := task.TaskID
-	k.adoptTask(id)
+	k.adoptTask(task)
 	for task.Status == "" || task.Status == mcp.TaskWorking {
 		var err error
 		if task, err = k.pollTask(id, task); err != nil {

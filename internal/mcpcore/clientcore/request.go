@@ -27,10 +27,11 @@ type Request struct {
 	// These three run on the goroutine that called Do.
 	OnProgress func(mcp.Progress)
 	OnLog      func(mcp.LogMessage)
-	OnTask     func(id string)
+	OnTask     func(*mcp.Task) // when the call becomes a task, and after each poll
 
 	LogLevel mcp.LogLevel
 	AsTask   bool // ask for a task, where that is up to the client
+	NoTasks  bool // do not declare the extension, where it is up to the server
 	Resume   *Checkpoint
 
 	reserved bool // it has a slot

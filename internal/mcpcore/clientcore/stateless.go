@@ -19,23 +19,30 @@ import (
 type stateless struct {
 	conn *Conn
 	rev  *revision.Revision
-	meta [allGrants + 1]atomic.Pointer[[]byte] // the constant members of _meta, encoded once
+	// The constant members of _meta, encoded once: with tasks, and without.
+	meta, taskless [allGrants + 1]atomic.Pointer[[]byte]
 }
 
 func (s *stateless) revision() *revision.Revision { return s.rev }
 
 func (s *stateless) appendMeta(dst []byte, k *call) []byte {
 	grants := k.Responder.Grants()
-	members := s.meta[grants].Load()
+	known := &s.meta[grants]
+	if k.NoTasks {
+		known = &s.taskless[grants]
+	}
+	members := known.Load()
 	if members == nil {
+		rev := *s.rev
+		rev.TaskExtension = rev.TaskExtension && !k.NoTasks
 		// Encoding cannot fail: negotiate has encoded Info before.
 		object, _ := codec.Marshal(struct {
 			Version      string                 `json:"io.modelcontextprotocol/protocolVersion"`
 			Info         mcp.Implementation     `json:"io.modelcontextprotocol/clientInfo"`
 			Capabilities mcp.ClientCapabilities `json:"io.modelcontextprotocol/clientCapabilities"`
-		}{s.rev.Version, s.conn.cfg.Info, s.conn.capabilities(grants, s.rev)})
+		}{s.rev.Version, s.conn.cfg.Info, s.conn.capabilities(grants, &rev)})
 		members = new(object[1 : len(object)-1])
-		s.meta[grants].Store(members)
+		known.Store(members)
 	}
 	dst = append(dst, *members...)
 	level := k.LogLevel
@@ -101,7 +108,7 @@ func answers(responses map[string]json.RawMessage, state *string) ([]byte, error
 // holds the responses that were given before the call was resumed.
 func (s *stateless) followTask(k *call, task *mcp.Task, known map[string]json.RawMessage) ([]byte, error) {
 	id := task.TaskID
-	k.adoptTask(id)
+	k.adoptTask(task)
 	answered := map[string]bool{}
 	// The result that creates a task may have a status without what goes with it.
 	if task.Status != mcp.TaskWorking && task.Result == nil && task.InputRequests == nil {

@@ -43,14 +43,15 @@ func decodeTask(result []byte) (*mcp.Task, error) {
 }
 
 // adoptTask makes the call the one that follows a task.
-func (k *call) adoptTask(id string) {
+func (k *call) adoptTask(task *mcp.Task) {
+	id := task.TaskID
 	k.conn.mu.Lock()
 	k.taskID, k.news = id, make(chan struct{}, 1)
 	k.conn.tasks[id] = k
 	k.conn.mu.Unlock()
 	k.mayHaveRun = true
 	if k.OnTask != nil {
-		k.OnTask(id)
+		k.OnTask(task)
 	}
 }
 
@@ -94,7 +95,12 @@ func (k *call) pollTask(id string, last *mcp.Task) (*mcp.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decodeTask(result)
+	task, err := decodeTask(result)
+	if err == nil && k.OnTask != nil {
+		task.TaskID = id // whatever the server says
+		k.OnTask(task)
+	}
+	return task, err
 }
 
 // rest pauses between two requests about a task. News from the server cuts it short.

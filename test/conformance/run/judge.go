@@ -44,9 +44,7 @@ func judge(side, revision string, scenarios []scenario, dir string) report {
 			err = verdict(checks)
 		}
 		skipped := s.name == neverRuns && has(checks, "SKIPPED") && !has(checks, "FAILURE")
-		// The gateway follows an upstream's tasks itself, and offers none to its clients.
-		notOffered := side == "gateway" && strings.HasPrefix(s.name, "tasks-")
-		if err != nil && !s.scored && (skipped || notOffered || slices.Contains(unsupported, s.name)) {
+		if err != nil && !s.scored && (skipped || slices.Contains(unsupported, s.name)) {
 			r.left = append(r.left, s.name)
 			continue
 		}

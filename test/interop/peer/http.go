@@ -30,11 +30,17 @@ func (p Program) Serve(tb testing.TB) *Service {
 		tb.Fatal(err)
 	}
 	_ = free.Close()
-	_, port, _ := net.SplitHostPort(free.Addr().String())
+	return p.ServeAt(tb, free.Addr().String())
+}
+
+// ServeAt is Serve for an address on loopback that has been chosen before.
+func (p Program) ServeAt(tb testing.TB, address string) *Service {
+	tb.Helper()
+	_, port, _ := net.SplitHostPort(address)
 	env := map[string]string{"PORT": port}
 	maps.Copy(env, p.Env)
 	s := &Service{
-		URL: "http://" + free.Addr().String(), tb: tb,
+		URL: "http://" + address, tb: tb,
 		// With next to no grace, stopping is as abrupt as a crash.
 		spec: proc.Spec{Command: p.Command, Args: p.Args, Env: env, Grace: time.Nanosecond},
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/elicitation"
+	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/sampling"
 )
@@ -46,13 +47,16 @@ type asker func(context.Context, *question) ([]byte, error)
 
 var errNobody = mcp.Errorf(mcp.CodeRejected, "the gateway has no client to put this request to")
 
-// handTo gives q to a call that takes it to the client, and waits for the answer.
-func (q *question) handTo(ctx context.Context, taker chan<- *question, gone <-chan struct{}) ([]byte, error) {
+// handTo gives q to a call that takes it to the client, through either channel,
+// and waits for the answer.
+func (q *question) handTo(ctx context.Context, taker, other chan<- *question, gone <-chan struct{}) ([]byte, error) {
 	q.answered = make(chan answer, 1)
 	for {
 		select {
 		case taker <- q:
-			taker, gone = nil, nil
+			taker, other, gone = nil, nil, nil
+		case other <- q:
+			taker, other, gone = nil, nil, nil
 		case a := <-q.answered:
 			return a.result, a.err
 		case <-gone:
@@ -61,14 +65,6 @@ func (q *question) handTo(ctx context.Context, taker chan<- *question, gone <-ch
 			return nil, ctx.Err()
 		}
 	}
-}
-
-// askAnyone takes the questions that belong to no call.
-func (g *Gateway) askAnyone(ctx context.Context, q *question) ([]byte, error) {
-	if conn := g.soloConn(); conn != nil {
-		return conn.Wait(ctx, q.request)
-	}
-	return nil, errNobody
 }
 
 // unserved reports whether err says that no client could be asked.
@@ -97,8 +93,16 @@ func newQuestion(origin mcp.Origin, method string) *question {
 	return &question{origin: origin, request: mcp.InputRequest{Method: method}}
 }
 
+// sessionOptions returns those for a user's Session. Only may be nil.
+func (c *commons) sessionOptions(user User, only *solo) *host.SessionOptions {
+	// A handshake comes before any client does, so it offers all that one might serve.
+	handlers := c.handlers(everything, only.ask)
+	handlers.Roots.Watch = c.watchRoots(only)
+	return &host.SessionOptions{User: user.ID, Handlers: *handlers}
+}
+
 // handlers returns handlers that offer what is granted, and pass it to ask.
-func (g *Gateway) handlers(granted grants, ask asker) *client.Handlers {
+func (c *commons) handlers(granted grants, ask asker) *client.Handlers {
 	h := new(client.Handlers)
 	if granted.sampling {
 		h.Sampling = sampling.Handler{Sample: ask.sample, Tools: granted.samplingTools}
@@ -109,9 +113,9 @@ func (g *Gateway) handlers(granted grants, ask asker) *client.Handlers {
 	if granted.links {
 		h.Elicitation.Link = ask.link
 	}
-	if granted.roots || g.fixedRoots {
+	if granted.roots || c.hasFixedRoots() {
 		h.Roots.List = func(ctx context.Context, origin mcp.Origin) ([]mcp.Root, error) {
-			return g.listRoots(ctx, origin, granted.roots, ask)
+			return c.listRoots(ctx, origin, granted.roots, ask)
 		}
 	}
 	return h

@@ -9,7 +9,6 @@ import (
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/mcp"
-	"github.com/patchbay/patchbay/server"
 	"github.com/patchbay/patchbay/session"
 )
 
@@ -23,24 +22,26 @@ func refusal(r client.Result) *mcp.CallToolResult {
 }
 
 // explain turns the failure of an upstream request into the error for the client.
-func (g *Gateway) explain(ctx context.Context, req *server.Request, out outcome) error {
+func (d *desk) explain(ctx context.Context, req *request, out outcome) error {
 	err := out.err
 	remote, answered := errors.AsType[*mcp.Error](err)
 	_, unstarted := errors.AsType[*client.StartError](err)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, client.ErrUnknownTool), errors.Is(err, session.ErrUnknownServer):
+	case errors.Is(err, client.ErrUnknownTool) && !errors.Is(err, client.ErrDisconnected), errors.Is(err, session.ErrUnknownServer):
 		return mcp.Errorf(mcp.CodeInvalidParams, "unknown tool %.200q", req.Name())
+	case errors.As(err, new(*session.PolicyError)):
+		return mcp.Errorf(mcp.CodeInvalidParams, "%v", err)
 	case !answered || unstarted:
-	case remote.Code == mcp.CodeMissingCapability && req.CanWait():
+	case remote.Code == mcp.CodeMissingCapability && req.CanWait() && !req.InTask():
 		return errors.New(remote.Message) // the client's revision has no such code
 	case !aboutEnvelope(remote.Code):
 		return remote
 	}
-	g.log.Warn("an upstream request failed", "method", req.Method(), "name", req.Name(), "error", err)
+	d.log.Warn("an upstream request failed", "method", req.Method(), "name", req.Name(), "error", err)
 	failure := &mcp.Error{Code: mcp.CodeInternalError, Message: err.Error()}
-	if !g.opts.Solo {
+	if d.solo == nil {
 		failure.Message = fmt.Sprintf("the server of %.200q: %s", cmp.Or(req.Name(), req.Method()), publicCause(err))
 	}
 	if req.Method() == mcp.MethodCallTool {
@@ -57,6 +58,18 @@ func aboutEnvelope(code int) bool {
 		return true
 	}
 	return false
+}
+
+// discreet returns what a model may read of err, which a Session has returned.
+func (d *desk) discreet(err error) error {
+	_, unstarted := errors.AsType[*client.StartError](err)
+	_, answered := errors.AsType[*mcp.Error](err)
+	_, remote := errors.AsType[*client.HTTPError](err)
+	if d.solo != nil || !unstarted && !errors.Is(err, client.ErrDisconnected) && (answered || !remote) {
+		return err
+	}
+	d.log.Warn("an upstream request failed", "error", err)
+	return errors.New("its server: " + publicCause(err))
 }
 
 // publicCause says what a remote client may know of err. The whole of it can hold

@@ -5,12 +5,13 @@ import (
 	"sync"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
 	"github.com/patchbay/patchbay/mcp"
-	"github.com/patchbay/patchbay/server"
 )
 
 // A caller is one client, as far as that can be told: a connection or a protocol
-// session, or else a single call. A token is not enough, since many may share it.
+// session, or else a user, or else a single call. The operator's token is not enough,
+// since many may share it.
 type caller struct {
 	// identity carries the caller's handlers. By them the library keeps questions,
 	// logs and cached results from passing to another caller.
@@ -18,7 +19,7 @@ type caller struct {
 	// mayPark says that the client serves questions but cannot be sent any, so
 	// that a call may have to wait for it from one request to the next.
 	mayPark bool
-	conn    *server.Conn // nil for a single call
+	conn    *servercore.Conn // nil if it has none
 
 	lentRoots sync.Map // has the upstreams that asked for its roots over their connection
 
@@ -27,35 +28,35 @@ type caller struct {
 }
 
 type callerKey struct {
-	conn    string
+	conn    *servercore.Conn
 	grants  grants
 	canWait bool
 }
 
-func (g *Gateway) callerOf(req *server.Request) *caller {
+func (d *desk) callerOf(req *request) *caller {
 	conn := req.Conn()
-	if conn == nil {
-		return g.newCaller(req, grantsOf(req.Capabilities()))
+	if conn == nil && d.user.ID == "" {
+		return d.newCaller(req, grantsOf(req.Capabilities()))
 	}
-	key := callerKey{conn: conn.ID(), canWait: req.CanWait()}
+	key := callerKey{conn: conn, canWait: req.CanWait()}
 	if !key.canWait { // without a handshake, each request may claim others
 		key.grants = grantsOf(req.Capabilities())
 	}
-	known, ok := g.callers.Load(key)
+	known, ok := d.callers.Load(key)
 	if !ok {
-		if known, ok = g.callers.LoadOrStore(key, g.newCaller(req, grantsOf(req.Capabilities()))); !ok {
-			g.spawn(func() {
-				<-conn.Done()
-				g.callers.Delete(key)
+		if known, ok = d.callers.LoadOrStore(key, d.newCaller(req, grantsOf(req.Capabilities()))); !ok && conn != nil {
+			d.spawn(func() {
+				<-conn.Context().Done()
+				d.callers.Delete(key)
 			})
 		}
 	}
 	return known.(*caller)
 }
 
-func (g *Gateway) newCaller(req *server.Request, granted grants) *caller {
+func (d *desk) newCaller(req *request, granted grants) *caller {
 	c := &caller{conn: req.Conn(), mayPark: granted != grants{} && !req.CanWait()}
-	c.identity = client.WithHandlers(g.handlers(granted, c.ask))
+	c.identity = client.WithHandlers(d.handlers(granted, c.ask))
 	return c
 }
 
@@ -66,15 +67,15 @@ func (c *caller) ask(ctx context.Context, q *question) ([]byte, error) {
 		c.lentRoots.Store(q.origin.Server, true)
 	}
 	switch {
-	case c.mayPark && q.origin.Resumable:
-		return nil, client.ErrSuspend
-	case c.mayPark && r != nil:
-		return q.handTo(ctx, r.questions, r.ended)
-	case c.mayPark:
-		return q.handTo(ctx, c.looseQuestions(q.origin.Server), nil)
+	case r == nil && c.mayPark:
+		return q.handTo(ctx, c.looseQuestions(q.origin.Server), c.looseQuestions(anyUpstream), nil)
 	case r == nil:
 		return c.conn.Wait(ctx, q.request)
-	case q.redirect != nil:
+	case !r.request().CanWait() && q.origin.Resumable && r.owner != anyUpstream:
+		return nil, client.ErrSuspend
+	case !r.request().CanWait():
+		return q.handTo(ctx, r.questions, nil, r.ended)
+	case q.redirect != nil && !r.request().InTask() && r.owner != anyUpstream:
 		return nil, q.redirect
 	}
 	return r.request().Wait(ctx, q.request)

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/patchbay/patchbay/mcp"
-	"github.com/patchbay/patchbay/server"
 )
 
 // subscriptions folds the clients' subscriptions to a URI into one upstream.
@@ -46,15 +45,15 @@ func (all *subscriptions) release(uri string, holds int) {
 	}
 }
 
-func (g *Gateway) subscribe(ctx context.Context, req *server.Request, uri string) (err error) {
-	owner, err := g.locate(ctx, uri)
+func (d *desk) subscribe(ctx context.Context, req *request, uri string) (err error) {
+	owner, err := d.locate(ctx, uri)
 	if err != nil {
 		return err
 	}
-	if has := g.status(owner).Info.Capabilities.Resources; has == nil || !has.Subscribe {
+	if has := d.status(owner).Info.Capabilities.Resources; has == nil || !has.Subscribe {
 		return mcp.Errorf(mcp.CodeInvalidParams, "server %q does not report changes to %.200q", owner, uri)
 	}
-	all := &g.subscriptions
+	all := &d.subscriptions
 	s := all.hold(uri)
 	s.turn.Lock()
 	defer s.turn.Unlock()
@@ -62,42 +61,42 @@ func (g *Gateway) subscribe(ctx context.Context, req *server.Request, uri string
 		all.mu.Lock()
 		s.owner = owner
 		all.mu.Unlock()
-		if err := g.session.Subscribe(ctx, owner, uri); err != nil {
+		if err := d.session.Subscribe(ctx, owner, uri); err != nil {
 			all.release(uri, 1)
-			return g.explain(ctx, req, outcome{err: err})
+			return d.explain(ctx, req, outcome{err: err})
 		}
 	}
 	s.clients++
 	return nil
 }
 
-func (g *Gateway) unsubscribe(uri string) {
-	s := g.subscriptions.hold(uri)
-	defer g.subscriptions.release(uri, 2) // this hold, and that of subscribe
+func (d *desk) unsubscribe(uri string) {
+	s := d.subscriptions.hold(uri)
+	defer d.subscriptions.release(uri, 2) // this hold, and that of subscribe
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	if s.clients--; s.clients > 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(g.life, upkeepTimeout)
+	ctx, cancel := context.WithTimeout(d.life, upkeepTimeout)
 	defer cancel()
-	if err := g.session.Unsubscribe(ctx, s.owner, uri); err != nil {
-		g.log.Debug("could not unsubscribe", "server", s.owner, "error", err)
+	if err := d.session.Unsubscribe(ctx, s.owner, uri); err != nil {
+		d.log.Debug("could not unsubscribe", "server", s.owner, "error", err)
 	}
 }
 
 // resourcesUpdated tells the clients of each subscription that is affected.
-func (g *Gateway) resourcesUpdated(affected func(owner, uri string) bool) {
+func (d *desk) resourcesUpdated(affected func(owner, uri string) bool) {
 	var uris []string
-	g.subscriptions.mu.Lock()
-	for uri, s := range g.subscriptions.byURI {
+	d.subscriptions.mu.Lock()
+	for uri, s := range d.subscriptions.byURI {
 		if affected(s.owner, uri) {
 			uris = append(uris, uri)
 		}
 	}
-	g.subscriptions.mu.Unlock()
+	d.subscriptions.mu.Unlock()
 	for _, uri := range uris {
-		g.server.ResourceUpdated(uri)
+		d.server.ResourceUpdated(uri)
 	}
 }
 

@@ -4,8 +4,11 @@ import (
 	"context"
 	"log/slog"
 	"reflect"
+	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/patchbay/patchbay/session"
 )
 
 // The pause between two refreshes that an upstream's notices bring about. It grows
@@ -80,11 +83,13 @@ func (f *follower) follow(ctx context.Context) {
 
 // A mirror copies one of the Session's listings into the server.
 type mirror[T any] struct {
-	list   func(context.Context) ([]T, error)
-	key    func(T) string // what clients know an entry by
-	add    func(T) error
-	remove func(key string) bool
-	log    *slog.Logger
+	list    func(context.Context) ([]T, error)
+	key     func(T) string // what clients know an entry by
+	owner   func(T) string // the upstream
+	add     func(T) error
+	remove  func(key string) bool
+	log     *slog.Logger
+	session *session.Session
 
 	entries atomic.Pointer[map[string]T] // never written through
 	clashes map[string]bool              // the keys that were reported as taken twice
@@ -99,6 +104,7 @@ func (m *mirror[T]) find(key string) (entry T, ok bool) {
 }
 
 func (m *mirror[T]) update(ctx context.Context) (changed bool) {
+	starting := m.starting(nil)
 	listed, err := m.list(ctx)
 	if err != nil {
 		return false // the Session is closing; an upstream's failure is no error of a listing
@@ -123,12 +129,30 @@ func (m *mirror[T]) update(ctx context.Context) (changed bool) {
 		}
 	}
 	m.clashes = clashes
-	if previous := m.entries.Swap(&next); previous != nil {
-		for key := range *previous {
-			if _, ok := next[key]; !ok {
+	if previous := m.entries.Load(); previous != nil {
+		starting = m.starting(starting)
+		for key, entry := range *previous {
+			if _, ok := next[key]; ok {
+				continue
+			}
+			// A client that listed while a reload replaces an upstream must not miss its entries.
+			if slices.Contains(starting, m.owner(entry)) {
+				next[key] = entry
+			} else {
 				changed = m.remove(key) || changed
 			}
 		}
 	}
+	m.entries.Store(&next)
 	return changed
+}
+
+// starting appends the upstreams that have yet to say what they have.
+func (m *mirror[T]) starting(names []string) []string {
+	for _, s := range m.session.Status() {
+		if s.State == session.Connecting {
+			names = append(names, s.Name)
+		}
+	}
+	return names
 }

@@ -8,13 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/patchbay/patchbay/mcp"
 )
-
-// The gateway as a whole is tested as a process, in the command's package.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestThrottleSendsTheLatestReport(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

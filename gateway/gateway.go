@@ -1,0 +1,248 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/internal/contain"
+	"github.com/patchbay/patchbay/internal/mcpcore/httpserver"
+	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
+	"github.com/patchbay/patchbay/internal/quota"
+	"github.com/patchbay/patchbay/mcp"
+)
+
+// upkeepTimeout bounds a request that the gateway makes for itself.
+const upkeepTimeout = 5 * time.Second
+
+// A Gateway serves a Host's servers as one. It is safe for concurrent use, and
+// must be closed.
+type Gateway struct {
+	*commons
+	desks    *desks
+	doorman  *doorman
+	issuer   *issuer // nil without OIDC
+	health   *health
+	endpoint http.Handler
+	path     string // of Options.URL, without a final slash
+
+	reloading sync.Mutex
+}
+
+// commons is what all desks share. It never changes.
+type commons struct {
+	opts    Options
+	host    *host.Host
+	core    servercore.Config // without its handlers
+	parked  *quota.Quota
+	logins  *logins  // nil without users or a URL
+	scripts *scripts // nil outside code mode
+}
+
+// New checks the options and returns a Gateway. It starts no server.
+//
+// The Gateway opens Sessions with handlers of its own, which put servers' questions
+// to clients. A server's own handlers stay, and so do the Host's roots. Closing the
+// Gateway leaves the Host open.
+func New(h *host.Host, opts Options) (*Gateway, error) {
+	if err := opts.complete(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(opts.Access.validate(&opts), opts.suit(h.Servers())); err != nil {
+		return nil, err
+	}
+	g := &Gateway{commons: newCommons(h, opts), doorman: &doorman{identify: opts.Identify, log: opts.Logger}}
+	front := servercore.New(g.core)
+	err := front.Err()
+	if err == nil && opts.Tools == CodeTools {
+		g.scripts, err = newScripts(opts.Limits.Requests)
+	}
+	if err == nil && opts.OIDC != nil {
+		g.issuer, err = newIssuer(*opts.OIDC, opts.Logger)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if g.issuer != nil && opts.Identify == nil {
+		g.doorman.identify = g.issuer.identify
+	}
+	auth := g.auth()
+	if err := auth.Validate(); err != nil {
+		return nil, err
+	}
+	if g.desks, err = newDesks(g.commons); err != nil {
+		return nil, err
+	}
+	g.doorman.admits = g.desks.admits
+	g.doorman.setTokens(opts.Access.Tokens)
+	g.health = &health{desks: g.desks}
+	g.route(front, auth)
+	return g, nil
+}
+
+func newCommons(h *host.Host, opts Options) *commons {
+	l, key := opts.Limits, opts.StateKey
+	if key == nil {
+		key = []byte(rand.Text() + rand.Text()) // one for all desks, since a user's may close between two rounds
+	}
+	return &commons{
+		opts: opts, host: h,
+		parked: quota.New("calls that wait for a client's answer", l.Parked, quota.Share(l.Parked)),
+		core: servercore.Config{
+			Info: mcp.Implementation{Name: "patchbay", Version: cmp.Or(opts.Version, "0")}, StateKey: key, Logger: opts.Logger, Relay: true,
+			Limits: servercore.Limits{MessageBytes: l.MessageBytes, InFlight: l.Requests, Input: l.Input, Tasks: l.Tasks},
+		},
+	}
+}
+
+// suit reports whether the options can be used with these servers.
+func (o *Options) suit(servers []host.Server) error {
+	enabled := slices.DeleteFunc(slices.Clone(servers), func(s host.Server) bool { return s.Disabled })
+	if o.Unprefixed && len(enabled) != 1 {
+		return fmt.Errorf("only a single server can go unprefixed, and there are %d", len(enabled))
+	}
+	return nil
+}
+
+// auth returns nil if every client gets in.
+func (g *Gateway) auth() *httpserver.Auth {
+	switch {
+	case g.issuer != nil:
+		return &httpserver.Auth{Verify: g.doorman.verify, Resource: g.opts.URL, Issuers: []string{g.issuer.Issuer}, Scopes: g.issuer.Scopes}
+	case g.opts.hasUsers() || len(g.opts.Access.Tokens) > 0:
+		return &httpserver.Auth{Verify: g.doorman.verify}
+	}
+	return nil
+}
+
+// route sets up what ServeHTTP needs. Front serves nothing, but has the limits.
+func (g *Gateway) route(front *servercore.Server, auth *httpserver.Auth) {
+	o, hosts := &g.opts, g.opts.AllowedHosts
+	if public, _ := url.Parse(o.URL); o.URL != "" { // it has been checked
+		g.path = strings.TrimSuffix(public.Path, "/")
+		if g.issuer == nil { // whose Resource is allowed anyway
+			hosts = append(slices.Clip(hosts), public.Hostname())
+		}
+	}
+	if o.URL != "" && o.hasUsers() {
+		g.logins = &logins{
+			base: strings.TrimSuffix(o.URL, "/") + "/login/", host: g.host, records: records{contain.Store(g.host.Store())}, issuer: g.issuer, log: o.Logger,
+			user: g.doorman.user,
+		}
+	}
+	g.endpoint = httpserver.New(front, httpserver.Config{
+		AllowedHosts: hosts, AllowedOrigins: o.AllowedOrigins, Auth: auth, Route: g.desks.route,
+		Limits: httpserver.Limits{
+			Requests: o.Limits.Requests, Streams: o.Limits.Streams, Sessions: o.Limits.Sessions,
+			SessionIdle: o.Limits.Idle, ResponseBytes: o.Limits.ResponseBytes,
+		},
+	})
+}
+
+// Start does what the first HTTP request would otherwise wait for: it discovers
+// the OIDC provider, and connects the servers that belong to no one user. It fails
+// if the provider or a required server does.
+func (g *Gateway) Start(ctx context.Context) error {
+	if g.issuer != nil {
+		if _, err := g.issuer.provider(ctx); err != nil {
+			return err
+		}
+	}
+	_, err := g.health.session(ctx)
+	return cmp.Or(err, ctx.Err())
+}
+
+// ServeHTTP serves these paths, and is best mounted at "/":
+//
+//	/mcp                                    the endpoint, for every revision
+//	/mcp/login/…                            the pages behind login links
+//	/.well-known/oauth-protected-resource…  with OIDC, the endpoint's metadata
+//	/healthz                                a health check, which needs no token
+//
+// The path of [Options.URL] works in place of /mcp.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	path := r.URL.Path
+	page, isLogin := strings.CutPrefix(path, "/mcp/login/")
+	if !isLogin && g.logins != nil {
+		page, isLogin = strings.CutPrefix(path, g.path+"/login/")
+	}
+	switch {
+	case path == "/mcp", g.opts.URL != "" && strings.TrimSuffix(path, "/") == g.path,
+		r.Method != http.MethodPost && strings.HasPrefix(path, "/.well-known/oauth-protected-resource"):
+		g.endpoint.ServeHTTP(w, r)
+	case isLogin && g.logins != nil:
+		g.logins.serve(w, r, page)
+	case path == "/healthz":
+		g.health.ServeHTTP(w, r)
+	default:
+		http.NotFound(w, r)
+	}
+}
+
+// Reload gives the Host a new config, as [host.Host.Apply] does, and the Gateway
+// new tokens and rules. Both hold at once, for open Sessions too, and new servers
+// start in the background. An error says why nothing was changed.
+//
+// Set [host.Options.Drain] in config, or the calls under way at a server that is
+// changed or removed are canceled. A Gateway that was made without tokens and users
+// cannot be given tokens.
+func (g *Gateway) Reload(config host.Options, access Access) error {
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	err := errors.Join(access.validate(&g.opts), g.opts.suit(config.Servers), newlyBroken(g.host.Servers(), config.Servers))
+	if len(access.Tokens) > 0 && g.auth() == nil {
+		err = errors.Join(err, errors.New("a gateway that began without tokens cannot be given any"))
+	}
+	if err != nil {
+		return err
+	}
+	// Apply waits for new servers only to report on them, and a revoked token must not wait.
+	impatient, cancel := context.WithTimeout(context.Background(), 0)
+	defer cancel()
+	if err := g.host.Apply(impatient, config); err != nil && !errors.Is(err, host.ErrIncomplete) {
+		return err
+	}
+	g.doorman.setTokens(access.Tokens)
+	g.desks.setRules(access.Rules)
+	g.health.renew()
+	return nil
+}
+
+// newlyBroken reports the definitions that cannot work, such as for an unset
+// variable, unless they could not before either. A Host would take them, and fail
+// those servers alone.
+func newlyBroken(before, after []host.Server) error {
+	var errs []error
+	for _, s := range after {
+		known := slices.ContainsFunc(before, func(old host.Server) bool { return old.Name == s.Name && old.Err != nil })
+		if s.Err != nil && !s.Disabled && !known {
+			errs = append(errs, fmt.Errorf("server %q: %w", s.Name, s.Err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Shutdown refuses new requests, ends the long-lived streams, and waits for the
+// calls and tasks under way. When they are done or ctx ends, it closes the Gateway.
+// Call it before [http.Server.Shutdown]: a call may need its client's answer to end.
+func (g *Gateway) Shutdown(ctx context.Context) error {
+	defer g.Close()
+	return g.desks.drain(ctx)
+}
+
+// Close cancels what is under way, and returns when the Gateway's Sessions have
+// closed. It may be called more than once, and its error is always nil.
+func (g *Gateway) Close() error {
+	g.desks.close()
+	g.health.close()
+	return nil
+}

@@ -1,0 +1,51 @@
+package gateway
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/patchbay/patchbay/internal/call"
+	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/store"
+)
+
+func TestStoredLogins(t *testing.T) {
+	sample, err := os.ReadFile("testdata/login-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rs := records{store.NewMemory()}
+	for data, want := range map[string]error{
+		string(sample): nil, `{"version":2}`: store.ErrNewerFormat, `{"version":1}`: store.ErrDamaged, `{"version":1,"user":"a`: store.ErrDamaged,
+	} {
+		if _, err := rs.store.Put(t.Context(), "key", []byte(data), store.PutOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		r, err := rs.take(t.Context(), "key")
+		if !errors.Is(err, want) || err == nil && (r.User != "ada" || r.Server != "bank" || r.Ticket != "T4K6" || r.Browser == "") {
+			t.Errorf("%s: read %+v, %v", data, r, err)
+		}
+	}
+}
+
+// FuzzApprovalForm checks that a form shows the very arguments, in visible characters.
+func FuzzApprovalForm(f *testing.F) {
+	for _, seed := range []string{`{"a":1.50,"b":[9007199254740993,"\u202e\n"]}`, "{\"a\":\"\U000e0041\u200b\u00a0\"}", `{"a":1,"a":2}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, args []byte) {
+		form, err := approvalForm(call.Proposal{Tool: "t", Arguments: args})
+		if err != nil {
+			return
+		}
+		var params mcp.ElicitParams
+		err = json.Unmarshal(form.Params, &params)
+		_, shown, _ := strings.Cut(params.Message, "\n\n")
+		if err != nil || !call.SameArguments([]byte(shown), args) || strings.ContainsAny(shown, "\n\u202e\u200b\u00a0\U000e0041") {
+			t.Errorf("%q is shown as %q (%v)", args, shown, err)
+		}
+	})
+}
