@@ -16,13 +16,18 @@ each = for module in $(1); do (cd $$module && $(2)) || exit 1; done
 
 .PHONY: test test-limits test-browser test-contrib test-model lint lint-python cross api interop conformance bench bench-check fuzz soak
 
+# Many tests wait for other processes, so more packages run at once than there may
+# be cores. The race detector makes the bulk in test/limits ten times slower, so it
+# watches that package in test-limits.
 test:
-	go test $(RACE) -timeout 20m ./...
+	go test $(RACE) -p 4 -timeout 20m $$(go list ./... | grep -v /test/limits$$)
+	go test -timeout 20m ./test/limits
 	@[ -d "$${PATCHBAY_TESTDATA:-../shared/data}" ] || echo "There is no outside test data, so the checks that need it were left out: see docs/testing.md."
 
-# Gigabytes against the limits, under a memory cap. Needs Linux.
+# The limits under the race detector, and then gigabytes under a memory cap. Needs Linux.
 test-limits:
 	@[ "$$(go env GOOS)" = linux ] || { echo "make test-limits needs Linux"; exit 1; }
+	go test $(RACE) -count=1 -timeout 20m ./test/limits
 	go test -tags capped -count=1 -timeout 20m -run '^TestCapped' ./test/limits
 
 # The web chatbot in a browser. Needs Node 22 and Chromium on PATH.

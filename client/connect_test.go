@@ -120,7 +120,7 @@ func TestConnectFails(t *testing.T) {
 func startChild(t *testing.T, role string) (*client.Client, error) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel() // it bounds connecting only
-	return client.Connect(ctx, childEndpoint(t, role), &client.Options{Name: "srv"})
+	return client.Connect(ctx, childEndpoint(role), &client.Options{Name: "srv"})
 }
 
 func TestChildProcess(t *testing.T) {
@@ -148,7 +148,7 @@ func TestChildProcess(t *testing.T) {
 }
 
 func TestFailedWriteTellsWhyTheServerEnded(t *testing.T) {
-	c, err := client.Connect(t.Context(), childEndpoint(t, "deaf"), &client.Options{Protocol: legacy})
+	c, err := client.Connect(t.Context(), childEndpoint("deaf"), &client.Options{Protocol: legacy})
 	if err == nil { // the portable writer finds out later
 		<-c.Done()
 		err = errors.Join(c.Err(), c.Close())

@@ -172,7 +172,7 @@ func TestAStartThatTimesOutSaysWhatCame(t *testing.T) {
 }
 
 func TestWhatAChildPrintedKeepsItsSecrets(t *testing.T) {
-	endpoint := childEndpoint(t, "prints its key")
+	endpoint := childEndpoint("prints its key")
 	endpoint.Env["API_KEY"] = "hunter2-hunter2"
 	if _, err := client.Connect(t.Context(), endpoint, nil); err == nil || !strings.Contains(err.Error(), "usage: not [redacted]") {
 		t.Errorf("got %v", err)

@@ -75,10 +75,9 @@ func child(role string) {
 	_ = srv.Serve(context.Background(), in, os.Stdout)
 }
 
-// childEndpoint starts the test binary in a role. Under go test -cover, a child
-// with no GOCOVERDIR would add a warning to its standard error.
-func childEndpoint(t *testing.T, role string) client.Endpoint {
-	return client.Endpoint{Command: os.Args[0], Env: map[string]string{"CLIENT_TEST_CHILD": role, "GOCOVERDIR": t.TempDir(), "GORACE": os.Getenv("GORACE")}}
+// childEndpoint starts the test binary in a role.
+func childEndpoint(role string) client.Endpoint {
+	return client.Endpoint{Command: os.Args[0], Env: map[string]string{"CLIENT_TEST_CHILD": role}}
 }
 
 // inEras runs a test in fake time, once for the newest revision of each era.
