@@ -57,7 +57,7 @@ var (
 	badTool  = anyOf(`invalid schema`, `\btools(\.|\[)\d`, `function declarations`)
 	noCredit = anyOf(`insufficient (quota|credits?|balance|funds)`, `credit balance`, `(out of|no|more|all available) credits`,
 		`credits? (is |are |has been |have been )?(exhausted|depleted)`, `billing (error|not active|hard limit)`,
-		`(spend|spending|usage) (limit|cap)`, `payment required`)
+		`(spend|spending|usage) (limit|cap)`, `payment required`, `budget (has been )?exceeded`)
 	overQuota = anyOf(`exceeded your (current|monthly) quota`, `quota (is |has been )?(exceeded|exhausted)`)
 	slowDown  = anyOf(`rate.?limit`, `slow down`, `too many requests`, `throttl`, `resource (has been )?exhausted`)
 	outage    = anyOf(`overloaded`, `server error`, `\bapi error \| `, `timeout error`, `internal error`, `bad gateway`, `gateway time.?out`,
@@ -70,11 +70,12 @@ var (
 		`(request|payload)( body| entity)?( is)? too (large|long)`, `payload size exceeds`, `input token count`, `prompt token count`,
 		`(prompt|input|sequence) length`, `reduce the length`, `too many (input |total text )?(tokens|bytes)`, `tokens? limit`,
 		`(prompt|input|messages?|tokens)\b.{0,60}(exceeds?|exceeded|longer than|greater than).{0,30}\b(max|limit)`,
-		`exceeds?.{0,30}max.{0,30}(length|tokens)`, `max(imum)? (model|allowed) length`, `inputs.{0,40}must (be <=|have less than)`,
-		`(messages|input)[^ ]*: (string|array) too long`)
+		`exceed.{0,60}\btokens\b`, `\bmax(imum)? (\w+ )?length`, `max(imum)? (number of )?(input|prompt) tokens`,
+		`inputs.{0,40}must (be <=|have less than)`, `(messages|input)[^ ]*: (string|array) too long`)
 	// These speak of lengths too, but sending less of the history does not help.
 	otherLength = anyOf(`^[^|]*\| (invalid )?\W?max (completion |output )?tokens\W?( is too large|: \d+ >| must be| \(\d+\) exceeds)`,
-		`(output|completion) tokens? limit`, `\bimage (size |dimensions )?exceeds`)
+		`(output|completion) tokens? limit`, `\b(id|name|description|user|stop|key)\W*(: string too long|exceeds)`,
+		`\bimage (size |dimensions )?exceeds`)
 	media        = anyOf(`image`, `\bvision\b`, `audio`, `multi-?modal`, `\bpdfs?\b`, `mime.?type`, `(file|document) (input|content|type)s?\b`)
 	unknownModel = anyOf(`model not found`, `(no such|unknown|invalid|unsupported) model($|[:.,]| (id|name)| ['"\x60])`, `not a valid model`,
 		`\bmodels?\b.{0,100}(not found|does not exist|decommissioned|no longer available|has been (deprecated|retired|shut down))`,

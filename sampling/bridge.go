@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/mcp"
@@ -64,7 +65,7 @@ func NewBridge(opts Options) (*Bridge, error) {
 		}
 	}
 	opts.Models, opts.Budgets = slices.Clone(opts.Models), maps.Clone(opts.Budgets)
-	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opts.Logger = contain.Logger(opts.Logger)
 	return &Bridge{opts: opts}, nil
 }
 

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -28,11 +27,10 @@ type Call struct {
 	identity string
 }
 
-// attempt sends req once, and collects what comes back in out.
-func (s *Service) attempt(ctx context.Context, req *llm.Request, q Quirks, out *Answer) (*llm.Response, error) {
-	c := &Call{Service: s, Request: req, Quirks: q, HTTP: newExchange(ctx, s), Out: out}
+// run sends the request once, and returns what comes back.
+func (c *Call) run() (*llm.Response, error) {
 	defer c.HTTP.close()
-	if err := s.protocol.Attempt(c); err != nil && !errors.Is(err, ErrStopSequence) {
+	if err := c.Service.protocol.Attempt(c); err != nil && !errors.Is(err, ErrStopSequence) {
 		return nil, c.HTTP.explain(err)
 	}
 	return c.response(), nil

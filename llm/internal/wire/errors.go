@@ -85,7 +85,8 @@ func (r Refusal) Says(words ...string) bool {
 func refusalIn(err error) Refusal {
 	e, ok := errors.AsType[*llm.Error](err)
 	statuses := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity, http.StatusInternalServerError}
-	if !ok || !slices.Contains(statuses, e.Status) || e.Kind == llm.KindTooLong {
+	final := []llm.ErrorKind{llm.KindTooLong, llm.KindQuota, llm.KindRateLimit, llm.KindAuthentication, llm.KindFiltered}
+	if !ok || !slices.Contains(statuses, e.Status) || slices.Contains(final, e.Kind) {
 		return ""
 	}
 	return Refusal(strings.ToLower(e.Message + " " + e.Code))

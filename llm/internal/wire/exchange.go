@@ -26,10 +26,18 @@ type Exchange struct {
 	cancel  context.CancelCauseFunc
 	idle    *time.Timer
 	body    io.ReadCloser // of the response
+	sent    []byte
+	refused *refusedRequest
 }
 
-func newExchange(ctx context.Context, s *Service) *Exchange {
-	x := &Exchange{service: s}
+// A refusedRequest is one that is not worth sending again as it was.
+type refusedRequest struct {
+	body []byte
+	err  error
+}
+
+func newExchange(ctx context.Context, s *Service, refused *refusedRequest) *Exchange {
+	x := &Exchange{service: s, refused: refused}
 	x.ctx, x.cancel = context.WithCancelCause(ctx)
 	x.idle = time.AfterFunc(s.IdleTimeout, func() {
 		limit := &mcp.LimitError{Limit: "a model's silence in milliseconds", Max: s.IdleTimeout.Milliseconds()}
@@ -43,6 +51,9 @@ func (x *Exchange) Context() context.Context { return x.ctx }
 
 // Post sends a JSON body. If it succeeds, [Exchange.Receive] reads the reply.
 func (x *Exchange) Post(address string, header http.Header, body []byte) error {
+	if x.sent = body; x.refused != nil && bytes.Equal(body, x.refused.body) {
+		return x.refused.err // the quirk has changed nothing
+	}
 	req, err := http.NewRequestWithContext(x.ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return err

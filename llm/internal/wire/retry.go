@@ -17,9 +17,10 @@ import (
 func (s *Service) retry(ctx context.Context, req *llm.Request, onDelta func(llm.Delta)) (*llm.Response, error) {
 	known := Quirks(s.quirks.Load())
 	var flipped Quirks
+	var refused *refusedRequest
 	for attempt := 1; ; {
-		out := &Answer{onDelta: onDelta, stops: req.Stop}
-		resp, err := s.attempt(ctx, req, known^flipped, out)
+		c := &Call{Service: s, Request: req, Quirks: known ^ flipped, HTTP: newExchange(ctx, s, refused), Out: &Answer{onDelta: onDelta, stops: req.Stop}}
+		resp, err := c.run()
 		switch {
 		case err == nil:
 			if learnt := flipped &^ s.protocol.PerRequest; learnt != 0 {
@@ -28,14 +29,15 @@ func (s *Service) retry(ctx context.Context, req *llm.Request, onDelta func(llm.
 			return resp, nil
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		case out.Started:
+		case c.Out.Started:
 			return nil, err
 		}
-		if flag := s.protocol.Mend(refusalIn(err), known^flipped) &^ flipped; flag != 0 {
+		if flag := s.protocol.Mend(refusalIn(err), c.Quirks) &^ flipped; flag != 0 {
 			s.Logger.DebugContext(ctx, "adapting a model request", "model", s.String(), "error", s.redact(err.Error()))
-			flipped |= flag
+			flipped, refused = flipped|flag, &refusedRequest{c.HTTP.sent, err}
 			continue
 		}
+		refused = nil
 		wait, ok := transient(err)
 		switch {
 		case !ok:

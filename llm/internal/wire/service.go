@@ -21,6 +21,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/llm"
 )
 
@@ -82,7 +83,7 @@ func New(c Config, protocol Protocol) (*Service, error) {
 	}
 	c.Header = c.Header.Clone()
 	c.HTTPClient = withinOrigin(c.HTTPClient)
-	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Logger = contain.Logger(c.Logger)
 	c.Attempts = cmp.Or(c.Attempts, 4)
 	c.MaxRetryWait = cmp.Or(c.MaxRetryWait, time.Minute)
 	c.IdleTimeout = cmp.Or(c.IdleTimeout, 5*time.Minute)
