@@ -1,10 +1,14 @@
 package host_test
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/session"
 )
@@ -37,4 +41,53 @@ func TestApplyTouchesOnlyWhatChanged(t *testing.T) {
 			wantEqual(t, "starts and connections of "+name, [2]int32{rigs[name].Starts.Load(), rigs[name].Running.Load()}, want)
 		}
 	})
+}
+
+func TestApplyWaitsForNoEarlierApply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		bank := host.Server{Name: "bank", InProcess: newServer("bank", "pay")}
+		slow := host.Server{Name: "slow", InProcess: late{StreamServer: newServer("slow"), Delay: 30 * time.Second}, Required: true}
+		h := newHost(t, host.Options{Servers: []host.Server{bank}})
+		s, first := connect(t, h, nil), make(chan error)
+		go func() { first <- h.Apply(t.Context(), host.Options{Servers: []host.Server{bank, slow}}) }()
+		synctest.Wait()
+		began := time.Now()
+		check(h.Apply(t.Context(), host.Options{Servers: []host.Server{bank, slow}, Policy: session.Policy{Deny: []string{"pay"}}}))
+		wantRefusal(t, s.Call(t.Context(), "bank:pay", nil), session.RuleDeny)
+		wantEqual(t, "fake time", time.Since(began), 0)
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		slow.Protocol = eras[1]
+		err := h.Apply(ctx, host.Options{Servers: []host.Server{bank, slow}})
+		if !errors.Is(err, host.ErrIncomplete) || !errors.Is(err, context.DeadlineExceeded) || time.Since(began) != time.Second {
+			t.Fatalf("after %v: %v", time.Since(began), err)
+		}
+		check(<-first)
+		wantText(t, s.Call(t.Context(), "slow:echo", text{Text: "x"}), "slow says x")
+	})
+}
+
+func TestApplyWithDrainLosesNoCall(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			old, next := newRig("old"), newRig("new")
+			with := func(srv client.StreamServer) host.Options {
+				return host.Options{Drain: 10 * time.Second, Servers: []host.Server{{Name: "a", InProcess: srv, Shared: shared, Limits: client.Limits{InFlight: 2}}}}
+			}
+			h := newHost(t, with(old))
+			s := connect(t, h, nil)
+			quick, endless := s.Start(t.Context(), "a:nap", nap{Millis: 5000}), s.Start(t.Context(), "a:nap", nap{Millis: 50_000})
+			synctest.Wait()
+			queued := s.Start(t.Context(), "a__echo", text{Text: "x"})
+			synctest.Wait()
+			check(h.Apply(t.Context(), with(next)))
+			wantText(t, s.Call(t.Context(), "a__echo", text{Text: "x"}), "new says x")
+			wantText(t, quick.Wait(t.Context()), "old5000")
+			wantText(t, queued.Wait(t.Context()), "new says x")
+			wantFailure(t, endless.Wait(t.Context()), client.Canceled, client.ErrClosed)
+			time.Sleep(time.Second)
+			wantEqual(t, "old connections", old.Running.Load(), 0)
+		})
+	}
 }

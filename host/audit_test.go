@@ -1,8 +1,10 @@
 package host_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -68,4 +70,16 @@ func TestAuditMissesNoCall(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestATornRecordSpoilsNoOther(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "audit.jsonl")
+	check(os.WriteFile(path, []byte(`{"time":"20`), 0o600))
+	h := newHost(t, host.Options{Servers: []host.Server{{Name: "a", InProcess: newServer("a")}}, AuditFile: path, Audit: session.Audit{Strict: true}})
+	wantText(t, connect(t, h, nil).Call(t.Context(), "a:echo", text{Text: "x"}), "a says x")
+	var whole []bool
+	for line := range bytes.Lines(must(os.ReadFile(path))) {
+		whole = append(whole, json.Valid(line))
+	}
+	wantEqual(t, "whole records", fmt.Sprint(whole), "[false true true]")
 }

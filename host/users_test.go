@@ -216,3 +216,11 @@ func TestIdleSessionIsSmall(t *testing.T) {
 		t.Fatalf("a Session keeps %.0f bytes and %.2f goroutines", bytes, goroutines)
 	}
 }
+
+func TestUsersWithOwnConnectionsShareEqualCatalogues(t *testing.T) {
+	h := newHost(t, host.Options{Servers: []host.Server{{Name: "a", InProcess: newServer("a")}}})
+	schemaOf := func(user string) *byte {
+		return &must(connect(t, h, &host.SessionOptions{User: user}).Tool("a:echo")).InputSchema[0]
+	}
+	wantEqual(t, "where the schema is kept", schemaOf("ann"), schemaOf("bob"))
+}

@@ -3,6 +3,7 @@ package session
 import (
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -48,11 +49,15 @@ func resolvePattern(pattern string) string {
 	return prefix + pattern
 }
 
+var percentEscape = regexp.MustCompile(`%[[:xdigit:]]{2}`)
+
 // plainURI undoes percent escapes, and puts the scheme and the host in lower case.
 func plainURI(uri string) string {
-	if plain, err := url.PathUnescape(uri); err == nil {
-		uri = plain
-	}
+	// One by one, so that a stray % hides none of them.
+	uri = percentEscape.ReplaceAllStringFunc(uri, func(escape string) string {
+		plain, _ := url.PathUnescape(escape) // the pattern admits only good ones
+		return plain
+	})
 	origin, rest := splitURI(uri)
 	return strings.ToLower(origin) + rest
 }

@@ -137,3 +137,13 @@ func FuzzRecord(f *testing.F) {
 		recorded(t, opts, ">"+text, "<"+text)
 	})
 }
+
+func TestRedactionKeepsInProportion(t *testing.T) {
+	quote, params := strings.NewReplacer(`\`, `\u005c`, `"`, `\u0022`), `{"password":"s3cret"}`
+	for range 40 {
+		params = `{"a":"` + quote.Replace(params) + `"}`
+	}
+	if got := NewRedactor(nil, nil, nil).redact([]byte(`{"params":` + params + `}`)); len(got) > 200 || bytes.Contains(got, []byte("s3cret")) {
+		t.Errorf("got %.200s", got)
+	}
+}
