@@ -65,3 +65,32 @@ func ExampleHost_Connect() {
 	// admin ok
 	// guest tool_error
 }
+
+// tokenFromVault stands for the program's own store of secrets.
+func tokenFromVault(_ context.Context, user string) (string, error) {
+	fmt.Println("fetching the token of", user)
+	return "token-of-" + user, nil
+}
+
+func ExampleCredentials_fetch() {
+	ctx := context.Background()
+	h, err := host.New(host.Options{Servers: []host.Server{{Name: "crm", InProcess: calculator()}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer h.Close()
+	s, err := h.Connect(ctx, &host.SessionOptions{User: "ada", Credentials: map[string]host.Credentials{
+		"crm": {Fetch: func(ctx context.Context) (host.Credentials, error) {
+			token, err := tokenFromVault(ctx, "ada")
+			return host.Credentials{Token: token}, err
+		}},
+	}})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	fmt.Println(s.Status()[0].State)
+	// Output:
+	// fetching the token of ada
+	// ready
+}

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"testing/synctest"
+	"time"
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/internal/call"
@@ -95,13 +95,14 @@ func TestGate(t *testing.T) {
 func TestArgumentsAreCheckedAgainstTheLatestDefinition(t *testing.T) {
 	inEachEra(t, func(t *testing.T, era string) {
 		a := newRig("a")
+		a.SetCapabilities(&mcp.ServerCapabilities{Tools: &mcp.ListCapability{}}) // it sends no notices
 		s := open(t, session.Server{Name: "a", Endpoint: inProcess(a), Protocol: era})
 		for range 10 {
 			wantEqual(t, "outcome", s.Call(t.Context(), "a:echo", nap{Millis: 1}).Outcome, client.ToolError)
 		}
 		wantEqual(t, "listings", a.Got(mcp.MethodListTools), 1)
 		addTool(a.Server, "echo", func(context.Context, nap) (string, error) { return "changed", nil })
-		synctest.Wait()
+		time.Sleep(2 * time.Minute)
 		wantText(t, s.Call(t.Context(), "a:echo", nap{Millis: 1}), "changed")
 	})
 }

@@ -19,6 +19,7 @@ type Conn struct {
 
 	used     atomic.Bool           // it has been lent to a request
 	answered atomic.Bool           // it has answered one, and has not been in doubt since
+	failing  atomic.Bool           // a request has failed to get through since the last answer
 	suspect  signal                // a request has timed out
 	hung     atomic.Pointer[error] // why it was given up, if for silence
 }

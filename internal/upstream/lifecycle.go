@@ -227,22 +227,22 @@ func (l *lifecycle) observe(c *Conn, err error) {
 	}
 }
 
-// degrade notes that a remote server is failing although c is still open, and
-// reports whether that is news.
-func (l *lifecycle) degrade(c *Conn, err error) bool {
+// degrade notes that a remote server is failing although c is still open.
+func (l *lifecycle) degrade(c *Conn, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.cfg.remote() || l.status.State != Ready || l.live.Load() != c {
-		return false
+	if l.cfg.remote() && l.status.State == Ready && l.live.Load() == c {
+		c.answered.Store(false)
+		l.setLocked(Restarting, err)
 	}
-	c.answered.Store(false)
-	l.setLocked(Restarting, err)
-	return true
 }
 
 // recovered notes that c has answered. That makes the server Ready again, if its
 // notifications are heard too.
 func (l *lifecycle) recovered(c *Conn) {
+	if c.failing.Swap(false) {
+		c.Core.ReopenStreams() // they most likely failed for the same reason
+	}
 	unheard := c.Core.Unheard()
 	l.mu.Lock()
 	defer l.mu.Unlock()

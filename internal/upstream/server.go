@@ -136,7 +136,9 @@ func (s *Server) Observe(c *Conn, err error) error {
 // not end the connection, whose other calls may yet succeed. The supervisor lists
 // the tools until the server answers again.
 func (s *Server) Unreachable(c *Conn, err error) {
-	if s.life.degrade(c, err) {
+	if s.cfg.remote() {
+		c.failing.Store(true)
+		s.life.degrade(c, err)
 		s.Catalog.doubt()
 	}
 }

@@ -207,6 +207,7 @@ func (s *supervisor) refresh(ctx context.Context, c *Conn) (changed bool, err er
 	before := s.catalog.Tools()
 	if err := s.catalog.List(ctx, c); err != nil {
 		if ctx.Err() == nil && c.alive() {
+			c.failing.Store(true)
 			if s.life.observe(c, err); errors.Is(err, context.DeadlineExceeded) {
 				c.suspect.raise()
 			}

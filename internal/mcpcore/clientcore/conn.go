@@ -73,6 +73,7 @@ type Conn struct {
 	slots     slots
 	heard     int64            // counts answers and progress
 	unheard   map[string]error // the streams of notifications that are down
+	retry     chan struct{}    // closed and replaced when they are to be tried again
 	calls     map[int64]*call  // by request id, and by progress token
 	spare     []*call
 	tasks     map[string]*call
@@ -94,6 +95,7 @@ func Open(ctx context.Context, cfg Config, dial Dialer, pin, hint string) (*Conn
 		slots:     slots{free: cfg.Limits.InFlight},
 		hearing:   make(chan struct{}, 1),
 		unheard:   map[string]error{},
+		retry:     make(chan struct{}),
 		calls:     map[int64]*call{},
 		tasks:     map[string]*call{},
 		questions: map[string]*question{},

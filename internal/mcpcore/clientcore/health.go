@@ -53,8 +53,19 @@ func (c *Conn) Unheard() error {
 // HearingChanged is ready after [Conn.Unheard] has changed. It is for one reader.
 func (c *Conn) HearingChanged() <-chan struct{} { return c.hearing }
 
-// setUnheard notes why a stream is down, or with nil that it is not.
-func (c *Conn) setUnheard(stream string, err error) {
+// ReopenStreams has the streams that are down tried again at once, and forgets why
+// they failed. It is for the end of an outage of the whole server.
+func (c *Conn) ReopenStreams() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.unheard)
+	close(c.retry)
+	c.retry = make(chan struct{})
+}
+
+// setUnheard notes why a stream is down, or with nil that it is not. The channel is
+// closed if it is worth trying again early.
+func (c *Conn) setUnheard(stream string, err error) (retry <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if (c.unheard[stream] == nil) != (err == nil) {
@@ -63,4 +74,5 @@ func (c *Conn) setUnheard(stream string, err error) {
 	if delete(c.unheard, stream); err != nil {
 		c.unheard[stream] = err
 	}
+	return c.retry
 }

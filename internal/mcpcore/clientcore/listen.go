@@ -73,6 +73,7 @@ func (s *stateless) listen(ctx, life context.Context, filter mcp.SubscriptionFil
 			began := time.Now()
 			acked, err := s.stream(life, params, onAck)
 			_, answered := errors.AsType[*mcp.Error](err)
+			var retry <-chan struct{}
 			switch {
 			case acked:
 				worked, onAck = true, func([]byte) {
@@ -83,12 +84,12 @@ func (s *stateless) listen(ctx, life context.Context, filter mcp.SubscriptionFil
 				refused <- err // it has no such thing, or no longer has that resource
 				return
 			case worked && life.Err() == nil:
-				s.conn.setUnheard(string(params), cmp.Or(err, errors.New("the server ended it at once")))
+				retry = s.conn.setUnheard(string(params), cmp.Or(err, errors.New("the server ended it at once")))
 			}
 			if lasted := time.Since(began); lasted > maxRelisten || acked && lasted > time.Second {
 				failures = 0
 			}
-			backoff.Sleep(life, backoff.Delay(minRelisten, maxRelisten, failures), nil)
+			backoff.Sleep(life, backoff.Delay(minRelisten, maxRelisten, failures), retry)
 		}
 		refused <- context.Cause(life)
 	})

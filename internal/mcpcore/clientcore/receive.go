@@ -64,7 +64,7 @@ func (r receiver) Failed(id int64, err error, mayHaveRun bool) {
 	r.settle(id, nil, err, mayHaveRun)
 }
 
-func (r receiver) Listening(err error) { r.setUnheard("", err) }
+func (r receiver) Listening(err error) <-chan struct{} { return r.setUnheard("", err) }
 
 func (r receiver) Pause(id int64) (resume func()) {
 	r.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/backoff"
 	"github.com/patchbay/patchbay/internal/mcpcore/header"
 	"github.com/patchbay/patchbay/internal/mcpcore/sse"
 	"github.com/patchbay/patchbay/internal/mcpcore/transport"
@@ -188,9 +189,10 @@ func (c *streamable) listen(ctx context.Context, p *post, opened func()) {
 			}
 			return
 		}
+		var retry <-chan struct{}
 		if worked && resp == nil && at.failures > 1 && ctx.Err() == nil {
-			c.recv.Listening(err)
+			retry = c.recv.Listening(err)
 		}
-		sleep(ctx, max(at.delay(), asked))
+		backoff.Sleep(ctx, max(at.delay(), asked), retry)
 	}
 }

@@ -64,8 +64,9 @@ type Receiver interface {
 	Failed(id int64, err error, mayHaveRun bool)
 
 	// Listening says why the stream of the server's notices, which once worked,
-	// cannot be opened again, or with nil that it no longer fails.
-	Listening(err error)
+	// cannot be opened again, or with nil that it no longer fails. The channel is
+	// closed if it is worth trying again early.
+	Listening(err error) (retry <-chan struct{})
 
 	// Pause stops the clocks of request id while a person acts.
 	Pause(id int64) (resume func())
