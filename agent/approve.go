@@ -32,7 +32,7 @@ func (d *dispatcher) decide(ctx context.Context, r *running) {
 	for c := r.record; c.Phase == state.Undecided && ctx.Err() == nil; {
 		asks := d.approve != nil && !r.definition.Quiet
 		var invalid error
-		if asks || !r.definition.Guarded {
+		if asks || !r.definition.Guarded && !r.definition.Lenient {
 			invalid = d.agent.validate(r.definition.InputSchema, c.Arguments)
 		}
 		switch {

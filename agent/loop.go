@@ -11,7 +11,6 @@ import (
 	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/agent/internal/textcall"
 	"github.com/patchbay/patchbay/agent/internal/tool"
-	"github.com/patchbay/patchbay/internal/toolview"
 	"github.com/patchbay/patchbay/llm"
 )
 
@@ -161,7 +160,7 @@ func (l *loop) conclude(m llm.Message) (err error) {
 
 func isTool(offer *tool.Offer, name string) bool {
 	_, unknown := offer.Resolve(name)
-	return unknown == nil || toolview.Meant(name, slices.Concat(offer.Servers, offer.Own)) != ""
+	return unknown == nil || offer.Meant(name) != ""
 }
 
 // runCalls takes the step's calls as far as they can go without a person who is

@@ -151,6 +151,23 @@ func TestDefinitionsAreRebuiltOnlyOnChange(t *testing.T) {
 	}
 }
 
+// BenchmarkHistory measures the agent's own work in a turn of one step, by the
+// length of the conversation.
+func BenchmarkHistory(b *testing.B) {
+	s := must(session.Connect(b.Context(), []session.Server{serving(b, "many", numbered(100)...)}, nil))
+	defer s.Close()
+	bot := must(agent.New(s, agent.Options{Provider: new(terse)}))
+	for _, n := range []int{10, 100, 1000} {
+		messages := slices.Repeat([]llm.Message{hello, llm.Assistant("Hello to you")}, n/2)
+		b.Run(fmt.Sprint("messages=", n), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				must(bot.Run(b.Context(), &agent.Conversation{Messages: messages}, hello, nil))
+			}
+		})
+	}
+}
+
 // BenchmarkStep measures the agent's own work in a step, with every tool offered.
 func BenchmarkStep(b *testing.B) {
 	for _, n := range []int{10, 1000, 10_000} {

@@ -35,7 +35,8 @@ func suspect(value []byte) bool {
 		if !found || len(after) == 0 {
 			return bytes.Contains(value, []byte("null"))
 		}
-		if strings.IndexByte(`-0123456789[{\ `, after[0]) >= 0 || bytes.HasPrefix(after[1:], []byte(`rue"`)) || bytes.HasPrefix(after[1:], []byte(`alse"`)) {
+		word, _, _ := bytes.Cut(after, []byte{'"'})
+		if strings.IndexByte(`-0123456789[{\ `, after[0]) >= 0 || bytes.EqualFold(word, []byte("true")) || bytes.EqualFold(word, []byte("false")) {
 			return true
 		}
 		rest = after

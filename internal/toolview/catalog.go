@@ -83,7 +83,7 @@ func (c Catalog) Search(ctx context.Context, query string, limit int) ([]session
 // tools can be meant. Other errors it returns as they are.
 func Hint(err error, name string, tools []session.Tool) error {
 	if errors.Is(err, client.ErrUnknownTool) && !errors.Is(err, client.ErrDisconnected) {
-		if alias := Meant(name, tools); alias != "" {
+		if alias := Meant(name, tools); alias != "" && alias != name {
 			return fmt.Errorf("%w %q: the exact name is %q", client.ErrUnknownTool, name, alias)
 		}
 	}
@@ -112,7 +112,7 @@ func Meant(name string, tools []session.Tool) string {
 	alias := ""
 	for _, t := range tools {
 		if reads(t.Name) || reads(t.QualifiedName) || reads(t.Alias) {
-			if alias != "" {
+			if alias != "" && alias != t.Alias {
 				return ""
 			}
 			alias = t.Alias

@@ -105,8 +105,10 @@ func (w *writer) block(c mcp.Content) {
 		line = w.binary(c.MIMEType, c.Data)
 	case c.Type == mcp.ContentResource && c.Resource != nil:
 		w.lines = append(w.lines, note("resource %s", c.Resource.URI))
-		if line = c.Resource.Text; c.Resource.Blob != "" {
+		if c.Resource.Blob != "" {
 			line = w.binary(c.Resource.MIMEType, c.Resource.Blob)
+		} else {
+			w.lines = append(w.lines, c.Resource.Text)
 		}
 	case c.Type == mcp.ContentResourceLink:
 		link := strings.TrimSpace(c.URI + " " + cmp.Or(c.Title, c.Name) + " " + c.Description)

@@ -102,9 +102,10 @@ func TestMediaIsNeverText(t *testing.T) {
 	}{
 		{`{"content":[` + image + `],"structuredContent":{"content":[` + image + `]}}`, "", 1},
 		{`{"content":[` + image + `],"structuredContent":{"w":2,"png":"` + strings.ReplaceAll(data, "/", `\/`) + `"}}`, `{"w":2,"png":"[the data of a media block]"}`, 1},
-		{`{"content":[],"structuredContent":{"png":"` + data + `"}}`, `{"png":"[the attached image/png]"}`, 1},
-		{`{"content":[{"type":"text","text":"![](data:image/png;base64,` + data + `)"}]}`, "![](data:image/png;base64,[the attached image/png])", 1},
-		{`{"content":[{"type":"text","text":"png=` + data + `"}]}`, "png=[the attached image/png]", 1},
+		{`{"content":[],"structuredContent":{"png":"` + data + `"}}`, `{"png":"[208 bytes of image/png left out]"}`, 0},
+		{`{"content":[{"type":"text","text":"![](data:image/png;base64,` + data + `)"}]}`, "![](data:image/png;base64,[208 bytes of image/png left out])", 0},
+		{`{"content":[{"type":"text","text":"png=` + data + `"}]}`, "png=[208 bytes of image/png left out]", 0},
+		{`{"content":[],"structuredContent":["see\n` + data[:76] + `\n` + data[76:152] + `\n` + data[152:228] + `\n` + data[228:] + `\nend"]}`, `["see\n[208 bytes of image/png left out]\nend"]`, 0},
 		{`{"content":[{"type":"audio","mimeType":"audio/pcm","data":"` + raw + `"}],"structuredContent":{"pcm":"` + raw + `"}}`,
 			"[60 bytes of audio/pcm left out: the model does not take this type]\n" + `{"pcm":"[the data of a media block]"}`, 0},
 		{`{"content":[{"type":"text","text":"cursor ` + raw + `"}]}`, "cursor " + raw, 0},

@@ -13,7 +13,11 @@ import (
 // Servers repeat it as JSON in any layout, or wrap the text, a list of the texts
 // or the content blocks in an object of one member.
 func (w *writer) holds(structured []byte) bool {
-	if len(w.lines)+len(w.media) == 0 {
+	size := 0
+	for _, line := range w.lines {
+		size += len(line) + 64 // with what a block adds around it
+	}
+	if len(w.encoded) == 0 && len(structured) > 6*size { // no escape is longer, so a large value is not parsed for a short text
 		return false
 	}
 	if slices.Contains(w.lines, string(structured)) {
@@ -41,7 +45,7 @@ func (w *writer) repeats(value []byte, said map[string]bool, depth int) bool {
 	case codec.IsArray(value):
 		parts = slices.Collect(codec.Elements(value))
 	case kind == "image", kind == "audio":
-		data := strings.TrimRight(codec.Unquote(codec.Get(value, "data")), "=")
+		data := bare(codec.Unquote(codec.Get(value, "data")))
 		return data != "" && w.encoded[data]
 	default:
 		for name, member := range codec.Members(value) {

@@ -157,7 +157,28 @@ func (o *Offer) Lookup(name string) (Tool, error) {
 	case errors.Is(err, client.ErrDisconnected):
 		return &unlisted{o.catalog, name}, nil
 	}
-	return nil, toolview.Hint(err, name, slices.Concat(o.Servers, o.Own))
+	return nil, o.hint(err, name)
+}
+
+// Meant returns the name of the one tool that a mangled name can mean, or "".
+func (o *Offer) Meant(name string) string { return toolview.Meant(name, o.known()) }
+
+func (o *Offer) hint(err error, name string) error {
+	if err == nil {
+		return nil
+	}
+	return toolview.Hint(err, name, o.known())
+}
+
+// known returns the tools that the model can know of. One may come twice.
+func (o *Offer) known() []session.Tool {
+	tools := slices.Concat(o.Servers, o.Own)
+	for _, shown := range o.Shown {
+		if t := o.callable[shown.Name]; t != nil {
+			tools = append(tools, t.Definition().Tool)
+		}
+	}
+	return tools
 }
 
 // Search returns the tools among Servers that best fit a query, best first.

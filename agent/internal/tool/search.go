@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/toolview"
 )
 
@@ -13,7 +14,7 @@ func searchTools() []Tool {
 	var defined []Definition
 	for _, d := range toolview.SearchDefinitions() {
 		definition := Define(d.Name, d.Description, d.InputSchema)
-		definition.Quiet = true
+		definition.Quiet, definition.Lenient = true, true
 		defined = append(defined, definition)
 	}
 	defined[2].Guarded = true // its calls are meant for a server, also if they cannot be unwrapped
@@ -21,7 +22,10 @@ func searchTools() []Tool {
 		New(defined[0], func(ctx context.Context, c *Call) client.Result {
 			return Text(c.Offer.catalog.RunSearch(ctx, c.Arguments))
 		}),
-		New(defined[1], func(_ context.Context, c *Call) client.Result { return Text(c.Offer.catalog.RunDescribe(c.Arguments)) }),
+		New(defined[1], func(_ context.Context, c *Call) client.Result {
+			text, err := c.Offer.catalog.RunDescribe(c.Arguments)
+			return Text(text, c.Offer.hint(err, codec.Unquote(codec.Get(c.Arguments, "name"))))
+		}),
 		callTool{defined[2]},
 	}
 }

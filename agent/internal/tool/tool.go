@@ -45,6 +45,8 @@ type Definition struct {
 	// Guarded calls are validated and audited by the Session, whose interceptors
 	// may change their arguments. The tool passes the final ones to [Host.Confirm].
 	Guarded bool
+	// Lenient tools check their own arguments.
+	Lenient bool
 	// Paged tools bound their own results, which are never kept or cut.
 	Paged bool
 }
@@ -62,7 +64,7 @@ func Define(name, description string, inputSchema json.RawMessage) Definition {
 // process died.
 type Call struct {
 	ID        string
-	Arguments json.RawMessage // an object that fits the tool's schema, unless it is Guarded
+	Arguments json.RawMessage // an object that fits the tool's schema, unless it is Guarded or Lenient
 	Offer     *Offer          // of the step that the call is run in
 	Host      Host
 
