@@ -28,9 +28,9 @@ type keeper struct {
 
 func (k *keeper) run(t *testing.T, limits Limits, code string) client.Result {
 	k.asked = nil
-	secondIsIn := make(chan struct{})
+	first, secondIsIn := len(k.journal) == 0, make(chan struct{})
 	s := with(code, func(_ context.Context, c Call) client.Result {
-		if c.Name == "slow" && len(k.results) == 0 {
+		if c.Name == "slow" && first {
 			<-secondIsIn
 		}
 		k.mu.Lock()

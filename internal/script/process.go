@@ -25,7 +25,7 @@ const (
 
 // noMemory matches the last words of the worker's own watch, of the Go runtime
 // and of the race detector.
-var noMemory = regexp.MustCompile(wire.OutOfMemory + `|cannot allocate memory|failed to allocate|(len|cap|size) out of range`)
+var noMemory = regexp.MustCompile(wire.OutOfMemory + `|cannot allocate memory|failed to allocate|address space collisions|(len|cap|size) out of range`)
 
 // A process is a worker, seen from its host. It holds the limit on run time.
 type process struct {
