@@ -175,3 +175,13 @@ func TestBytesWrittenGrowNoFasterThanAScriptsCalls(t *testing.T) {
 		t.Error("that is more than in proportion")
 	}
 }
+
+func TestASubAgentsApprovalSuspendsTheScriptThatCalledIt(t *testing.T) {
+	b := newBank()
+	s := b.connect(t, rules())
+	clerk := newAgent(s, agent.Options{Provider: writer(`return tools.bank__pay({memo: "2"})`)}).AsTool("clerk", "Pay a bill")
+	bot := newAgent(s, agent.Options{Store: store.NewMemory(), Tools: []agent.Tool{clerk}, Provider: writer(`await tools.bank__note({memo: "1"}); return tools.clerk({task: "pay"})`)})
+	turn := must(bot.Run(t.Context(), nil, llm.User("go"), nil)).Suspension
+	wantParts(t, must(bot.Resume(t.Context(), turn.ID, acceptAll(turn), nil)).Text, "wrote 2")
+	b.wantWrites(t, "1", "2")
+}

@@ -1,7 +1,6 @@
 package codemode
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -35,9 +34,9 @@ func (r *runCode) Shape(_ context.Context, o *tool.Offer) error {
 	}
 	o.Shown = slices.DeleteFunc(o.Shown, func(t llm.Tool) bool { return hidden[t.Name] })
 
-	offered := script.Definitions(byAlias(o.Servers), min(r.budget, o.MaxBytes))
+	offered := script.Definitions(script.ByAlias(o.Servers), min(r.budget, o.MaxBytes))
 	if len(o.Own) > 0 { // which no search finds
-		offered[0].Description += "\n\n" + script.Declare(byAlias(o.Own))
+		offered[0].Description += "\n\n" + script.Declare(script.ByAlias(o.Own))
 	}
 	o.Add(tool.New(quiet(offered[0]), r.Run))
 	if len(offered) > 1 {
@@ -64,9 +63,7 @@ func (r *runCode) Run(ctx context.Context, call *tool.Call) client.Result {
 }
 
 func search(ctx context.Context, call *tool.Call) client.Result {
-	limit := min(cmp.Or(max(codec.Int(codec.Get(call.Arguments, "limit")), 0), 5), 30)
-	found, err := call.Offer.Search(ctx, codec.Unquote(codec.Get(call.Arguments, "query")), int(limit))
-	return tool.Text(script.Declare(byAlias(found)), err)
+	return tool.Text(script.Search(ctx, call.Arguments, call.Offer.Search))
 }
 
 // sources tells the model roughly what there is to find.
@@ -83,13 +80,4 @@ func quiet(t mcp.Tool) tool.Definition {
 	d := tool.Define(t.Name, t.Description, t.InputSchema)
 	d.Quiet = true
 	return d
-}
-
-func byAlias(tools []session.Tool) []mcp.Tool {
-	named := make([]mcp.Tool, len(tools))
-	for i, t := range tools {
-		named[i] = t.Tool
-		named[i].Name = t.Alias
-	}
-	return named
 }

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/patchbay/patchbay/agent"
+	"github.com/patchbay/patchbay/agent/codemode"
 	"github.com/patchbay/patchbay/agent/thread"
 	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/host"
@@ -25,7 +26,10 @@ import (
 	"github.com/patchbay/patchbay/store"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	codemode.Main()
+	goleak.VerifyTestMain(m)
+}
 
 func must[T any](v T, err error) T {
 	check(err)

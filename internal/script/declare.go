@@ -2,11 +2,15 @@ package script
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"math"
 	"strings"
 
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/session"
 )
 
 // The tools that a model is offered in code mode.
@@ -48,13 +52,33 @@ func Definitions(tools []mcp.Tool, budget int) []mcp.Tool {
 	}}
 }
 
-// Declare returns the declarations of the tools that a search has found.
+// Search answers a call of search_tools with the tools that find gives.
+func Search(ctx context.Context, args json.RawMessage, find func(ctx context.Context, query string, limit int) ([]session.Tool, error)) (string, error) {
+	query := codec.Unquote(codec.Get(args, "query"))
+	if strings.TrimSpace(query) == "" {
+		return "", errors.New(`"query" must be a few words`)
+	}
+	found, err := find(ctx, query, int(min(cmp.Or(max(codec.Int(codec.Get(args, "limit")), 0), 5), 30)))
+	return Declare(ByAlias(found)), err
+}
+
+// Declare returns the declarations of tools, however many they are.
 func Declare(tools []mcp.Tool) string {
 	if len(tools) == 0 {
 		return "No tool matches. Try other words."
 	}
 	declarations, _ := declare(tools, math.MaxInt)
 	return declarations
+}
+
+// ByAlias returns tools under the names by which a script calls them.
+func ByAlias(tools []session.Tool) []mcp.Tool {
+	named := make([]mcp.Tool, len(tools))
+	for i, t := range tools {
+		named[i] = t.Tool
+		named[i].Name = t.Alias
+	}
+	return named
 }
 
 func declare(tools []mcp.Tool, budget int) (declarations string, fit bool) {
