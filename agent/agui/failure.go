@@ -8,6 +8,7 @@ import (
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/store"
 )
 
 // The codes of RUN_ERROR, besides the kinds of a turn's failure.
@@ -16,6 +17,7 @@ const (
 	codeInvalidAnswer = "invalid_answer"
 	codeInterrupted   = "interrupts_open"
 	codeBusy          = "busy"
+	codeDeleted       = "deleted"
 	codeUnavailable   = "unavailable"
 	codeInternal      = "internal"
 )
@@ -42,6 +44,8 @@ func explain(err error) (e event, whole bool) {
 		return refuse(codeBusy, "The last message is still being answered.").event, true
 	case errors.Is(err, thread.ErrAnswered):
 		return refuse(codeInvalidAnswer, "That question is no longer open.").event, true
+	case errors.Is(err, store.ErrNotFound):
+		return refuse(codeDeleted, "The thread was deleted.").event, true
 	case errors.Is(err, thread.ErrStore), errors.Is(err, client.ErrClosed):
 		return refuse(codeUnavailable, "The service is not available at the moment.").event, false
 	}

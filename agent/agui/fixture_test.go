@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/patchbay/patchbay/agent"
 	"github.com/patchbay/patchbay/agent/thread"
+	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/mcptest"
@@ -54,9 +56,13 @@ func newSite(t *testing.T, opts Options, script ...mcptest.Reply) *site {
 	}))
 	h, err := host.New(host.Options{Servers: []host.Server{{Name: "bank", InProcess: bank}}, Policy: session.Policy{Approve: []string{"pay"}}})
 	must(err)
-	helper, err := agent.Func("greet", "Greet", func(context.Context, struct{}) (string, error) { return "hello", nil })
+	own, err := h.Connect(t.Context(), nil)
 	must(err)
-	s.threads, err = thread.New(h, thread.Options{Store: store.NewMemory(), Agent: agent.Options{Provider: s.model, Tools: []agent.Tool{helper}}})
+	clerk, err := agent.New(own, agent.Options{Provider: s.model, Approve: func(context.Context, agent.Call) error { return client.ErrSuspend }})
+	must(err)
+	greet, err := agent.Func("greet", "Greet", func(context.Context, struct{}) (string, error) { return "hello", nil })
+	must(err)
+	s.threads, err = thread.New(h, thread.Options{Store: store.NewMemory(), Agent: agent.Options{Provider: s.model, Tools: []agent.Tool{greet, clerk.AsTool("clerk", "Do a task")}}})
 	must(err)
 	opts.User = func(r *http.Request) (string, error) {
 		switch user := r.Header.Get("User"); user {
@@ -70,11 +76,16 @@ func newSite(t *testing.T, opts Options, script ...mcptest.Reply) *site {
 	}
 	handler, err := New(s.threads, opts)
 	must(err)
-	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.serving.Add(1)
 		defer s.serving.Done()
 		handler.ServeHTTP(w, r)
 	}))
+	s.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		must(conn.(*net.TCPConn).SetWriteBuffer(64 << 10)) // so that a client that does not read is soon felt
+		return ctx
+	}
+	s.Start()
 	t.Cleanup(func() { s.Close(); s.threads.Close(); h.Close(); bank.Close() })
 	return s
 }

@@ -3,12 +3,12 @@ package agui
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
 
 	"github.com/patchbay/patchbay/agent/thread"
+	"github.com/patchbay/patchbay/internal/contain"
 )
 
 // Options configure a handler. Only User is required.
@@ -58,7 +58,7 @@ func New(threads *thread.Threads, opts Options) (http.Handler, error) {
 	opts.BodyBytes = cmp.Or(opts.BodyBytes, 32<<20)
 	opts.MediaBytes = cmp.Or(opts.MediaBytes, 6<<20)
 	opts.Transfer = cmp.Or(opts.Transfer, 30*time.Second)
-	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opts.Logger = contain.Logger(opts.Logger)
 	return &handler{threads, opts}, nil
 }
 
@@ -85,11 +85,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) user(r *http.Request) (user string, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
-			h.opts.Logger.Error("agui: Options.User failed", "error", err)
-		}
-	}()
-	return h.opts.User(r)
+	if panicked := contain.Call(func() { user, err = h.opts.User(r) }); panicked != nil {
+		h.opts.Logger.Error("agui: Options.User failed", "error", panicked)
+		return "", panicked
+	}
+	return user, err
 }

@@ -54,7 +54,7 @@ func (s *site) raw(rest string) string {
 }
 
 func TestSlowClientsAreCutOff(t *testing.T) {
-	s := newSite(t, Options{Transfer: 200 * time.Millisecond}, mcptest.Reply{Text: strings.Repeat("x", 6<<20), Hang: true})
+	s := newSite(t, Options{Transfer: 200 * time.Millisecond}, mcptest.Reply{Text: strings.Repeat("x", 1<<20), Hang: true})
 	has(t, s.raw("Content-Type: application/json\r\nContent-Length: 100\r\n\r\n{"), " 408 ")
 
 	// The turn never ends, so the handler returns only if it gives up on its reader.

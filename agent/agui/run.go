@@ -189,11 +189,7 @@ func (r *run) ending() event {
 		end.Type = "cancelled"
 	}
 	for _, q := range r.state.Questions {
-		call := ""
-		if q.Call.ID != "" {
-			call = r.view.callID(q.Call.ID)
-		}
-		end.Type, end.Interrupts = "interrupt", append(end.Interrupts, asInterrupt(q, call))
+		end.Type, end.Interrupts = "interrupt", append(end.Interrupts, asInterrupt(q, r.view.open[q.Call.ID].ID))
 	}
 	return event{Type: "RUN_FINISHED", ThreadID: r.in.ThreadID, RunID: r.in.RunID, Outcome: end, Usage: r.usage}
 }

@@ -1,6 +1,7 @@
 package agui
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/patchbay/patchbay/agent/thread"
@@ -18,12 +19,31 @@ func TestATurnStreamsAndIsReadAgainUnderTheSameIDs(t *testing.T) {
 	s := newSite(t, Options{}, greet, greet, mcptest.Say("Done"))
 	has(t, s.run("success").snapshot, `"messages":[]`)
 	has(t, s.run("success", said("m", "Hi")).text, "RUN_STARTED", "MESSAGES_SNAPSHOT", `"content":"Hi"`,
-		`TOOL_CALL_START","toolCallId":"m/1/c"`, "TOOL_CALL_END", `"content":"hello"`, `TOOL_CALL_START","toolCallId":"m/2/c"`,
+		`TOOL_CALL_START","toolCallId":"m/1/call1"`, "TOOL_CALL_END", `"content":"hello"`, `TOOL_CALL_START","toolCallId":"m/2/call1"`,
 		`TEXT_MESSAGE_START","messageId":"m/3"`, `"delta":"Done"`, "TEXT_MESSAGE_END", "RUN_FINISHED")
-	has(t, s.run("success", said("m", "Hi")).snapshot, `"id":"m/1/c"`, `"id":"m/2/c"`, `{"id":"m/3","role":"assistant","content":"Done"}`)
+	has(t, s.run("success", said("m", "Hi")).snapshot, `"id":"m/1/call1"`, `"id":"m/2/call1"`, `{"id":"m/3","role":"assistant","content":"Done"}`)
 	if n := len(s.model.Requests()); n != 3 {
 		t.Errorf("the message was sent twice, and the model was asked %d times", n)
 	}
+}
+
+func TestASubAgentsCallsStandUnderItsOwn(t *testing.T) {
+	same := func(name, args string) mcptest.Reply {
+		return mcptest.Reply{ToolCalls: []llm.ToolCall{{ID: "c", Name: name, Arguments: args}}}
+	}
+	s := newSite(t, Options{}, same("clerk", `{"task":"Pay twice"}`), same("bank__pay", `{"amount":1}`), same("bank__pay", `{"amount":2}`),
+		mcptest.Say("Paid both"), mcptest.Say("Done"))
+	r := s.run("interrupt", said("m", "Pay"))
+	for i, next := range []string{"interrupt", "success"} {
+		open := r.end.Outcome.Interrupts[0]
+		if want := fmt.Sprint("m/1/call", i+2); open.ToolCallID != want {
+			t.Errorf("the interrupt is for %q, want %q", open.ToolCallID, want)
+		}
+		r = s.run(next, resumed(resolved(open.ID, `{"approved":true}`)))
+	}
+	lacks(t, r.text, `"delta":"Paid`)
+	has(t, s.run("success").snapshot, `"name":"clerk"`, `"parent":"m/1/call1"`, `"parent":"m/1/call1"`,
+		`"paid 1","toolCallId":"m/1/call2"`, `"paid 2","toolCallId":"m/1/call3"`, `"Paid both","toolCallId":"m/1/call1"`, `"content":"Done"`)
 }
 
 func TestHistoryCannotBeForged(t *testing.T) {
@@ -105,6 +125,12 @@ func TestATurnOutlivesItsRunUntilItIsStopped(t *testing.T) {
 	must(s.threads.Stop(t.Context(), key))
 	has(t, s.run("cancelled", said("m", "Hi")).snapshot, "Thinking")
 	has(t, s.run("success", `"forwardedProps":{"retry":true}`).text, "Again")
+}
+
+func TestAClosingReplicaSaysSo(t *testing.T) {
+	s := newSite(t, Options{})
+	must(s.threads.Close())
+	s.run(codeUnavailable, said("m", "Hi"))
 }
 
 func TestStopOnDisconnect(t *testing.T) {

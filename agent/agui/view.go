@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -25,6 +26,7 @@ type view struct {
 	turn     string
 	step     int
 	stepOver bool
+	open     map[string]toolCall // the step's calls that have no result, by the agent's id
 
 	// emit gets the events that take a client from one state of the view to the
 	// next. Where no events can, stale is set, and the client needs a snapshot.
@@ -40,13 +42,17 @@ type entry struct {
 }
 
 func newView() *view {
-	return &view{byID: map[string]*entry{}, sent: map[string]bool{}, asked: map[string]bool{}, emit: func(event) {}, stale: true}
+	return &view{
+		byID: map[string]*entry{}, sent: map[string]bool{}, asked: map[string]bool{}, open: map[string]toolCall{},
+		emit: func(event) {}, stale: true,
+	}
 }
 
 func (v *view) apply(u thread.Update) {
 	switch u.Kind {
 	case thread.UserMessage:
 		v.turn, v.step, v.stepOver, v.stale, v.sent[u.MessageID] = u.MessageID, 0, true, true, true
+		clear(v.open)
 		v.entry(u.MessageID, "user").Content = userContent(u.Message)
 	case thread.AgentEvent:
 		v.happened(u.Event)
@@ -57,7 +63,7 @@ func (v *view) apply(u thread.Update) {
 		}
 		for _, q := range u.Questions {
 			if v.asked[q.ID] = true; q.Call.ID != "" {
-				v.announce(q.Call, "")
+				v.announce(q.Call, v.open[q.Call.ID].Metadata)
 			}
 		}
 	case thread.Rewound:
@@ -73,10 +79,11 @@ func (v *view) happened(e agent.Event) {
 			v.modelSaid(e)
 		}
 	case agent.ToolStarted:
-		v.announce(e.Call, e.Parent)
+		v.announce(e.Call, metadata{Title: e.Call.Tool.Title, Parent: v.open[e.Parent].ID})
 	case agent.Progress:
-		m := v.entry(v.callID(e.Call.ID)+"/progress", "activity")
-		m.ActivityType, m.Content = "progress", progress{v.callID(e.Call.ID), e.Progress.Progress, e.Progress.Total, e.Progress.Message}
+		id := v.open[e.Call.ID].ID
+		m := v.entry(id+"/progress", "activity")
+		m.ActivityType, m.Content = "progress", progress{id, e.Progress.Progress, e.Progress.Total, e.Progress.Message}
 		v.emit(event{Type: "ACTIVITY_SNAPSHOT", MessageID: m.ID, ActivityType: m.ActivityType, Content: m.Content})
 	case agent.ToolFinished:
 		if !errors.As(e.Result.Err, new(*client.Suspended)) {
@@ -88,6 +95,7 @@ func (v *view) happened(e agent.Event) {
 func (v *view) modelSaid(e agent.Event) {
 	if v.stepOver {
 		v.step++
+		clear(v.open)
 	}
 	if v.stepOver = e.Kind == agent.Usage; v.stepOver || e.Text == "" {
 		return
@@ -121,17 +129,19 @@ func (v *view) endText() {
 	v.writing = nil
 }
 
-// announce adds a call to its step. One that goes on after an interrupt is not
-// announced again, and if it has changed meanwhile, a snapshot says how.
-func (v *view) announce(c agent.Call, parent string) {
-	call := toolCall{ID: v.callID(c.ID), Type: "function", Function: function{c.Name, cmp.Or(string(c.Arguments), "{}")}}
-	if call.Metadata.Title = c.Tool.Title; parent != "" {
-		call.Metadata.Parent = v.callID(parent)
-	}
+// announce adds a call to its step. It gets its place there as its id, since
+// models use theirs again. One that goes on after an interrupt is not announced
+// twice, and if it has changed meanwhile, a snapshot says how.
+func (v *view) announce(c agent.Call, about metadata) {
 	m := v.entry(v.stepID(), "assistant")
-	if i := slices.IndexFunc(m.ToolCalls, func(known toolCall) bool { return known.ID == call.ID }); i >= 0 {
-		if known := &m.ToolCalls[i]; known.Function != call.Function {
-			known.Function, v.stale = call.Function, true
+	known, again := v.open[c.ID]
+	call := toolCall{
+		ID: cmp.Or(known.ID, fmt.Sprintf("%s/call%d", m.ID, len(m.ToolCalls)+1)), Type: "function",
+		Function: function{c.Name, cmp.Or(string(c.Arguments), "{}")}, Metadata: about,
+	}
+	if v.open[c.ID] = call; again {
+		if !reflect.DeepEqual(known, call) {
+			m.ToolCalls[slices.IndexFunc(m.ToolCalls, func(other toolCall) bool { return other.ID == call.ID })], v.stale = call, true
 		}
 		return
 	}
@@ -143,8 +153,13 @@ func (v *view) announce(c agent.Call, parent string) {
 }
 
 func (v *view) finish(c agent.Call, r client.Result) {
-	m := v.entry(v.callID(c.ID)+"/result", "tool")
-	m.ToolCallID, m.Content, m.Metadata.Outcome = v.callID(c.ID), resultContent(r), outcomeOf(r)
+	if _, ok := v.open[c.ID]; !ok {
+		v.announce(c, metadata{})
+	}
+	id := v.open[c.ID].ID
+	delete(v.open, c.ID)
+	m := v.entry(id+"/result", "tool")
+	m.ToolCallID, m.Content, m.Metadata.Outcome = id, resultContent(r), outcomeOf(r)
 	if r.Outcome != client.OK {
 		m.Error = r.Text()
 	}
@@ -155,9 +170,6 @@ func (v *view) finish(c agent.Call, r client.Result) {
 }
 
 func (v *view) stepID() string { return fmt.Sprintf("%s/%d", v.turn, v.step) }
-
-// callID makes the model's id for a call, which is unique only in its step, unique in the thread.
-func (v *view) callID(id string) string { return v.stepID() + "/" + id }
 
 func (v *view) entry(id, role string) *entry {
 	if v.byID[id] == nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -104,12 +105,23 @@ func (s stream) relay(e agent.Event) {
 	}
 }
 
-// ask sends the questions of a turn that waits, and passes its error on.
+// ask sends the questions of a turn that waits, and passes its error on. A turn
+// that broke off after a call is sent without any, so that /answer can finish it.
 func (s stream) ask(res *agent.Result, err error) error {
-	if res != nil && res.Suspension != nil {
+	if res.Suspension != nil && (len(res.Suspension.Questions) > 0 || madeCalls(res.Conversation)) {
 		s.send(event{Type: "questions", Suspension: res.Suspension})
 	}
 	return err
+}
+
+// madeCalls reports whether the last turn has called a tool.
+func madeCalls(conv *agent.Conversation) bool {
+	for _, m := range slices.Backward(conv.Messages) {
+		if m.Role != llm.RoleAssistant {
+			return m.Role == llm.RoleTool
+		}
+	}
+	return false
 }
 
 // end closes the stream. Only the log hears the details of the host's own faults.

@@ -119,6 +119,21 @@ func TestEventsStreamAndTurnsDoNotOverlap(t *testing.T) {
 	}
 }
 
+func TestFailuresOnThePlainRoutes(t *testing.T) {
+	down := mcptest.Reply{Err: &llm.Error{Kind: llm.KindOverloaded, Message: "private words"}}
+	srv := startReplica(t, t.TempDir(), down, mcptest.CallTool("shop__prices", ""), down, mcptest.Say("Tea."))
+	if got, _ := visit(t, srv, "one", "/message", `{"text":"hello"}`, nil); got != "error Something went wrong. Please try again.\n" {
+		t.Errorf("got:\n%s", got)
+	}
+	if got := fetch(t, srv, newRequest(t, srv, "one", "/threads", "")); !strings.Contains(got, "failed") || strings.Contains(got, "private") {
+		t.Errorf("the list is %s", got)
+	}
+	_, waiting := visit(t, srv, "one", "/message", `{"text":"prices?"}`, nil)
+	if got, _ := visit(t, srv, "one", "/answer", fmt.Sprintf(`{"turn":%q}`, waiting.ID), nil); got != "text Tea.\ndone \n" {
+		t.Errorf("going on gave:\n%s", got)
+	}
+}
+
 func TestBadRequests(t *testing.T) {
 	srv := startReplica(t, t.TempDir())
 	request := func(body string) *http.Request { return newRequest(t, srv, "one", "/message", body) }

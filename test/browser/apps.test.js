@@ -20,7 +20,7 @@ async function showApp(t, tool, options) {
 }
 
 test("an app's calls pass visibility and approval, and it comes back after a reload", async (t) => {
-  const { page, app, model } = await showApp(t, "desk__board", { servers: (url) => ({ desk: { url: `${url}/desk` }, other: { url: `${url}/desk` } }) });
+  const { page, app, model, desk } = await showApp(t, "desk__board", { servers: (url) => ({ desk: { url: `${url}/desk` }, other: { url: `${url}/desk` } }) });
   await see(app, "3 open orders");
   await page.reload();
   await see(app, "3 open orders");
@@ -51,6 +51,12 @@ test("an app's calls pass visibility and approval, and it comes back after a rel
   await see(page, "I know.");
   assert.match(model.heard(), /From the app.*order 2/);
   assert.match((await ask("ui/open-link", { url: "javascript:void(0)" })).error.message, /Invalid URL/);
+
+  for (let asked = 1; asked <= 4; asked++) { // the fourth time, the person is spared
+    const reply = ask("ui/open-link", { url: `${desk}/open/link` });
+    if (asked < 4) await press(page, "Close");
+    assert.equal((await reply).result.isError, true);
+  }
 });
 
 test("an app runs on another origin, under the policy that it declared", async (t) => {

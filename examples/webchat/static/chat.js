@@ -25,7 +25,7 @@ function unusedThread() {
 }
 
 function open() {
-  const named = decodeURIComponent(location.hash.slice(1));
+  const named = new URLSearchParams(`id=${location.hash.slice(1)}`).get("id");
   const draft = localStorage.getItem(`draft:${unusedThread()}`);
   const id = named === "new" ? unusedThread() : named || (!draft && list.threads[0]?.id) || unusedThread();
   history.replaceState(null, "", `#${encodeURIComponent(id)}`);

@@ -13,6 +13,11 @@ import { toolName } from "./tool-card.js";
 /** @typedef {{say: (text: string) => Promise<void>, setContext: (name: string, text: string) => void}} Chat */
 /** @typedef {{result?: Json, error?: {code: number, message: string}, question?: string}} Forwarded */
 
+const MAX_REFUSALS = 3;
+
+/** @type {Map<string, number>} how often in a row each tool's app was turned down */
+const refusals = new Map();
+
 /** An AppError goes to the app as a JSON-RPC error. */
 export class AppError extends Error {
   /**
@@ -47,13 +52,12 @@ export async function serveApp(tool, chat, method, params) {
         opened = true;
         link.closest("dialog")?.close();
       };
-      await ask("The app offers a link", [link]);
-      return { isError: !opened };
+      return { isError: !(await consent(tool, () => ask("The app offers a link", [link]).then(() => opened))) };
     }
     case "ui/message": {
       const text = textOf(params.content);
       if (!text) throw new AppError("Invalid message format");
-      if (!(await ask("Send the app's message as yours?", [showValue(text)], "Send"))) return { isError: true };
+      if (!(await consent(tool, () => ask("Send the app's message as yours?", [showValue(text)], "Send")))) return { isError: true };
       await chat.say(text);
       return {};
     }
@@ -66,8 +70,20 @@ export async function serveApp(tool, chat, method, params) {
 }
 
 /**
+ * Asks the person, unless they have turned this app down so often that it could lock the page.
+ * @param {string} tool
+ * @param {() => Promise<boolean>} question
+ * @returns {Promise<boolean>}
+ */
+async function consent(tool, question) {
+  const agreed = (refusals.get(tool) ?? 0) < MAX_REFUSALS && (await question());
+  refusals.set(tool, agreed ? 0 : (refusals.get(tool) ?? 0) + 1);
+  return agreed;
+}
+
+/**
  * Passes a request to the app's server, and asks for approval where policy wants it.
- * @param {object} call
+ * @param {{tool: string, method: string, params: Params}} call
  * @returns {Promise<Json>}
  */
 async function forward(call) {
@@ -75,7 +91,7 @@ async function forward(call) {
   let reply = await request("POST", "apps", call);
   while (reply.question) {
     const question = /** @type {{tool: string, arguments: Json}} */ (parseExact(reply.question));
-    const approved = await ask("Approve the app's call?", [el("p", {}, toolName(question.tool)), showValue(question.arguments)], "Approve");
+    const approved = await consent(call.tool, () => ask("Approve the app's call?", [el("p", {}, toolName(question.tool)), showValue(question.arguments)], "Approve"));
     reply = await request("POST", "apps", { ...call, answer: { question, approved } });
   }
   if (reply.error) throw new AppError(reply.error.message, reply.error.code);

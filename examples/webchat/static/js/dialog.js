@@ -15,6 +15,7 @@ let last = Promise.resolve();
 export function ask(title, content, yes) {
   const answer = last.then(() => new Promise((resolve) => {
     const no = button(yes ? "Cancel" : "Close", () => dialog.close());
+    no.autofocus = !content.some((node) => node instanceof HTMLInputElement); // so that a stray Enter agrees to nothing
     const actions = el("div", { className: "actions" }, no, yes && el("button", { className: "primary", value: "yes" }, yes));
     const dialog = el("dialog", { ariaLabel: title }, el("form", { method: "dialog" }, el("h2", {}, title), ...content, actions));
     dialog.addEventListener("close", () => {
