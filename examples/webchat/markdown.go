@@ -15,15 +15,17 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// maxMarkdown bounds the text of one request, since some texts take long to parse.
-const maxMarkdown = 192 << 10
+const (
+	maxMarkdown = 192 << 10 // bytes in one request
+	maxMarks    = 2000      // brackets, stars, tildes and underscores in one paragraph
+)
 
-// markdown has no parser for HTML, which therefore stays text.
+// markdown has no parser for HTML, which therefore stays text. Nor does it have
+// link definitions, with which a short text can repeat a long address many times.
 var markdown = goldmark.New(
 	goldmark.WithParser(parser.NewParser(
 		parser.WithBlockParsers(without(parser.DefaultBlockParsers(), parser.NewHTMLBlockParser())...),
 		parser.WithInlineParsers(without(parser.DefaultInlineParsers(), parser.NewRawHTMLParser())...),
-		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
 		parser.WithASTTransformers(util.Prioritized(linksOnly{}, 0)),
 	)),
 	goldmark.WithExtensions(
@@ -65,12 +67,34 @@ func (linksOnly) Transform(doc *ast.Document, _ text.Reader, _ parser.Context) {
 	}
 }
 
+// costly reports whether a text could take time or memory by the square of its
+// length, as do many marks that never close, and a wide table of short rows.
+func costly(source string) bool {
+	for paragraph := range strings.SplitSeq(source, "\n\n") {
+		marks, columns, rows := 0, 0, 0
+		for _, mark := range []string{"[", "*", "_", "~"} {
+			marks += strings.Count(paragraph, mark)
+		}
+		for line := range strings.Lines(paragraph) {
+			columns, rows = max(columns, strings.Count(line, "|")), rows+1
+		}
+		if marks > maxMarks || columns*rows > 2*len(paragraph) {
+			return true
+		}
+	}
+	return false
+}
+
+// renderMarkdown returns the HTML of each text, or "" for one to be shown as it is.
 func renderMarkdown(_ *http.Request, _ string, texts []string) ([]string, error) {
 	if len(strings.Join(texts, "")) > maxMarkdown {
 		return nil, complaint("The text is too long to render.")
 	}
 	pages := make([]string, len(texts))
 	for i, source := range texts {
+		if costly(source) {
+			continue
+		}
 		var page strings.Builder
 		if err := markdown.Convert([]byte(source), &page); err != nil {
 			return nil, err

@@ -27,6 +27,23 @@ func TestMarkdown(t *testing.T) {
 	}
 }
 
+func TestCostlyMarkdownIsLeftAsText(t *testing.T) {
+	table := func(columns int, row string) string {
+		return strings.Repeat("|a", columns) + "\n" + strings.Repeat("|-", columns) + "\n" + strings.Repeat(row+"\n", 500)
+	}
+	for source, rendered := range map[string]bool{
+		strings.Repeat("[a](", maxMarks):      true,
+		strings.Repeat("[a](", 20*maxMarks):   false,
+		strings.Repeat("*a*\n\n", 5*maxMarks): true,
+		table(20, strings.Repeat("|1", 20)):   true,
+		table(5000, "1"):                      false,
+	} {
+		if got, err := renderMarkdown(nil, "", []string{source}); err != nil || (got[0] != "") != rendered {
+			t.Errorf("%.20q of %d bytes: got %.20q, %v", source, len(source), got, err)
+		}
+	}
+}
+
 func FuzzMarkdown(f *testing.F) {
 	f.Add("[![a](b)](c) <i>d</i>\n\n<div>\n\n![e][f]\n\n[f]: g")
 	tag := regexp.MustCompile(`</?(\w+)`)

@@ -41,7 +41,8 @@ async function work() {
     try {
       /** @type {string[]} */
       const pages = await request("POST", "markdown", batch.map(([, text]) => text));
-      batch.forEach(([element], i) => {
+      batch.forEach(([element, text], i) => {
+        if (!pages[i]) return showPlain(element, text);
         element.innerHTML = pages[i];
         element.classList.add("markdown");
       });
