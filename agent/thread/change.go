@@ -44,7 +44,7 @@ func (t *Threads) change(ctx context.Context, key Key, need depth, edit func(*ch
 		if need == headOnly {
 			c.meta, err = r.head(ctx)
 		} else {
-			c.meta, _, err = r.load(ctx)
+			c.meta, err = r.load(ctx)
 		}
 		if need == wholeOrNew && errors.Is(err, store.ErrNotFound) {
 			c.meta, err = newMeta(key)

@@ -198,7 +198,8 @@ var errDown = errors.New("connection refused")
 type line struct {
 	store.Store
 	down    atomic.Bool
-	written atomic.Int64
+	written atomic.Int64 // bytes
+	reads   atomic.Int64
 	// around, if set, wraps each Put.
 	around func(key string, put func()) error
 }
@@ -207,6 +208,7 @@ func (l *line) Get(ctx context.Context, key string) (store.Item, error) {
 	if l.down.Load() {
 		return store.Item{}, errDown
 	}
+	l.reads.Add(1)
 	return l.Store.Get(ctx, key)
 }
 

@@ -134,7 +134,7 @@ func (f *follower) fromStore(ctx context.Context) (b batch, err error) {
 	if f.record == nil {
 		f.record = f.threads.open(f.key)
 	}
-	m, entries, err := f.record.load(ctx)
+	m, entries, err := f.record.loadSince(ctx, f.after)
 	if err != nil {
 		return b, err
 	}
@@ -221,7 +221,7 @@ func (o *outcome) shown() *agent.Result {
 // [Threads.Stat] tells apart. The Result is never nil.
 func (t *Threads) Load(ctx context.Context, key Key) (*agent.Result, error) {
 	r := t.open(key)
-	if _, _, err := r.load(ctx); err != nil {
+	if _, err := r.load(ctx); err != nil {
 		return new(agent.Result), err
 	}
 	return r.result(ctx)

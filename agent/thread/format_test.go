@@ -47,6 +47,27 @@ func TestBytesWrittenGrowWithTheConversation(t *testing.T) {
 	}
 }
 
+func TestLongThreadIsReadOnlyOnce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		a, b := w.pair()
+		long := strings.Repeat("x", 2000)
+		for range 30 {
+			must(a.send(key, long)).Conversation.Messages[0].Parts[0].Text = "a program's own copy"
+		}
+		must(b.send(key, "elsewhere"))
+		before := a.line.reads.Load()
+		equal(t, "the history", a.history(key), strings.Repeat(long+" | re: "+long+" | ", 30)+"elsewhere | re: elsewhere")
+		if reads := a.line.reads.Load() - before; reads > 8 {
+			t.Errorf("%d reads", reads)
+		}
+		equal(t, "messages in a replay", strings.Count(a.story(0), "("), 31)
+
+		check(b.Delete(w.ctx, key))
+		must(b.send(key, "anew"))
+		equal(t, "a new thread under the key", a.history(key), "anew | re: anew")
+	})
+}
+
 var turns = flag.Int("turns", 50, "approved turns in the test of bytes written")
 
 // sample returns a world whose store has what an earlier release wrote: a thread,

@@ -136,6 +136,7 @@ func (t *Threads) Rename(ctx context.Context, key Key, title string) error {
 // Delete stops a thread's turn and removes the thread. One that does not exist is
 // no error. If Delete fails, call it again.
 func (t *Threads) Delete(ctx context.Context, key Key) error {
+	defer t.recent.forget(key.User)
 	r := t.record(key)
 	if err := t.Stop(ctx, key); err != nil && !errors.Is(err, store.ErrNotFound) && !unreadable(err) {
 		return err
@@ -152,6 +153,7 @@ func (t *Threads) Delete(ctx context.Context, key Key) error {
 // Erase fails, call it again.
 func (t *Threads) Erase(ctx context.Context, user string) error {
 	defer t.pool.Drop(user)
+	defer t.recent.forget(user)
 	err := t.eachHead(ctx, user, func(log *journal.Log[meta]) error {
 		return t.Stop(ctx, Key{User: user, ID: string(log.Meta().ID)})
 	})

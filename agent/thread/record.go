@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -113,16 +114,15 @@ type sent struct {
 
 // A record is a thread as far as it has been read.
 type record struct {
-	key  Key
-	log  journal.Log[meta]
-	read int // entries
-	turn *state.Turn
-	sent []sent
+	key    Key
+	log    journal.Log[meta]
+	recent *recent
+	contents
 }
 
 func (t *Threads) record(key Key) *record {
 	id := hash(key.ID)
-	return &record{key: key, turn: new(state.Turn), log: journal.Log[meta]{
+	return &record{key: key, recent: t.recent, contents: contents{turn: new(state.Turn)}, log: journal.Log[meta]{
 		Store: t.store, Version: formatVersion, Key: headsOf(key.User) + id, Prefix: partsOf(key.User) + id + "/",
 	}}
 }
@@ -140,10 +140,9 @@ func (r *record) exists() bool { return r.log.Meta().Status != "" }
 
 // head reads the thread's metadata.
 func (r *record) head(ctx context.Context) (meta, error) {
-	was := r.log.ID()
 	err := r.log.Read(ctx)
-	if r.log.ID() != was {
-		r.read, r.turn, r.sent = 0, new(state.Turn), nil
+	if r.log.ID() != r.logID {
+		r.contents = contents{logID: r.log.ID(), turn: new(state.Turn)}
 	}
 	if err == nil && !r.exists() {
 		err = store.ErrNotFound
@@ -151,14 +150,26 @@ func (r *record) head(ctx context.Context) (meta, error) {
 	return r.log.Meta(), r.failed("reading", err)
 }
 
-// load reads the metadata and the entries that are new, and returns both.
-func (r *record) load(ctx context.Context) (meta, []entry, error) {
+// load brings the record up to date.
+func (r *record) load(ctx context.Context) (meta, error) {
+	m, _, err := r.loadSince(ctx, math.MaxUint64)
+	return m, err
+}
+
+// loadSince also returns new entries, with at least all that lie after a cursor.
+func (r *record) loadSince(ctx context.Context, after Cursor) (meta, []entry, error) {
 	for {
 		m, err := r.head(ctx)
 		if err != nil {
 			return m, nil, err
 		}
+		if c, ok := r.recent.get(r.key); ok && c.logID == r.logID && r.read < c.read && c.read <= r.log.Len() && c.cursor <= after {
+			r.contents = c.clone()
+		}
 		entries, err := r.catchUp(ctx)
+		if err == nil && len(entries) > 0 {
+			r.recent.put(r.key, r.contents)
+		}
 		if !errors.Is(err, store.ErrConflict) {
 			return m, entries, r.failed("reading", err)
 		}
@@ -176,6 +187,7 @@ func (r *record) catchUp(ctx context.Context) ([]entry, error) {
 		if err := json.Unmarshal(raw[i], e); err != nil {
 			return nil, fmt.Errorf("%w: %w", store.ErrDamaged, err)
 		}
+		r.bytes, r.cursor = r.bytes+len(raw[i]), max(r.cursor, e.Cursor)
 		if e.Sent != "" && e.Message != nil {
 			r.sent = append(r.sent, sent{id: e.Sent, index: len(r.turn.Messages), cursor: e.Cursor})
 		}

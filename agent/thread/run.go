@@ -53,10 +53,11 @@ func (t *Threads) newRun(ctx context.Context, c *change) *run {
 	r.lease = lease{owner: c.meta.Owner, term: t.opts.Lease, ttl: t.ttl, writing: make(chan struct{}, 1), log: c.log, draft: c.draft}
 	r.feed.start, r.results = c.draft.cursor, results{r, c.log}
 	r.driver = state.Driver{ID: c.meta.Turn, Journal: r, Turn: c.draft.turn.Clone(), Status: state.Interrupted, StoresEvents: true, Results: resultPrefix}
-	r.ctx, r.cancel = context.WithCancelCause(context.WithValue(r.lasting, runKey{}, r))
+	r.ctx, r.cancel = context.WithCancelCause(r.lasting)
 	return r
 }
 
+// runKey leads from the context of a call to its run.
 type runKey struct{}
 
 func (r *run) ended() bool {
@@ -100,7 +101,8 @@ func (r *run) take(m meta, pause func() bool) {
 		opts.Agent.Store = r.results
 		bot, err := agent.New(s, opts.Agent)
 		if err == nil {
-			res, err = bot.Resume(state.Drive(r.ctx, &r.driver), r.driver.ID, nil, r.report)
+			ctx := context.WithValue(r.ctx, runKey{}, r)
+			res, err = bot.Resume(state.Drive(ctx, &r.driver), r.driver.ID, nil, r.report)
 		}
 		return err
 	})

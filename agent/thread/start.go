@@ -163,7 +163,6 @@ func (t *Threads) start(ctx context.Context, key Key, in Input) (Cursor, *run, e
 // all the same, so the run then only gives the lease back.
 func (t *Threads) launch(ctx context.Context, c *change, s *start, failed error) *run {
 	r := t.newRun(ctx, c)
-	r.feed.start, r.feed.updates = s.after, s.updates
 	m := c.meta
 	if failed != nil {
 		if t.local(c.key) == nil {
@@ -173,6 +172,7 @@ func (t *Threads) launch(ctx context.Context, c *change, s *start, failed error)
 		}
 		return nil
 	}
+	r.feed.start, r.feed.updates = s.after, s.updates
 	t.register(r)
 	t.running.Go(func() {
 		r.take(m, func() bool { return false })

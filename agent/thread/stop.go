@@ -20,7 +20,6 @@ func (t *Threads) stop(ctx context.Context, key Key, turn string) (meta, error) 
 	for pause := time.Millisecond; ; pause = min(2*pause, t.opts.Poll) {
 		// A turn on this replica needs no store to be stopped.
 		if r := t.local(key); r != nil && (turn == "" || turn == r.driver.ID) {
-			turn = r.driver.ID
 			r.cancel(ErrStopped)
 		}
 		c, err := t.change(ctx, key, headOnly, func(c *change) error {

@@ -101,10 +101,11 @@ type UserOptions struct {
 // Threads runs turns in stored conversations. It is safe for concurrent use, and
 // must be closed before its Host.
 type Threads struct {
-	host  *host.Host
-	pool  *host.Pool
-	store store.Store
-	opts  Options
+	host   *host.Host
+	pool   *host.Pool
+	store  store.Store
+	recent *recent
+	opts   Options
 
 	closing, drained context.Context // end when Close begins, and when its patience does
 	close, drain     context.CancelFunc
@@ -134,7 +135,7 @@ func New(h *host.Host, opts Options) (*Threads, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Threads{host: h, pool: pool, store: journal.Guard(opts.Store), opts: opts, runs: map[Key]*run{}}
+	t := &Threads{host: h, pool: pool, store: journal.Guard(opts.Store), recent: newRecent(), opts: opts, runs: map[Key]*run{}}
 	t.closing, t.close = context.WithCancel(context.Background())
 	t.drained, t.drain = context.WithCancel(context.Background())
 	return t, nil

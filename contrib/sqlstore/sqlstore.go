@@ -32,6 +32,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/store"
 )
 
@@ -87,7 +88,7 @@ func open(ctx context.Context, db *sql.DB, d dialect, opts Options) (*Store, err
 	}
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if every := cmp.Or(opts.SweepEvery, time.Minute); every > 0 {
-		s.sweeping.Go(func() { s.sweepUntil(ctx, every, cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))) })
+		s.sweeping.Go(func() { s.sweepUntil(ctx, every, contain.Logger(opts.Logger)) })
 	}
 	return s, nil
 }

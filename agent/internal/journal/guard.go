@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/store"
 )
 
@@ -18,7 +19,7 @@ const storeTimeout = 15 * time.Second
 
 // Guard returns s with a time limit on each read and write, its panics
 // contained, and its failures marked with [ErrStore].
-func Guard(s store.Store) store.Store { return guarded{s} }
+func Guard(s store.Store) store.Store { return guarded{contain.Store(s)} }
 
 type guarded struct{ inner store.Store }
 
@@ -43,11 +44,6 @@ func (g guarded) Keys(ctx context.Context, prefix string) ([]string, error) {
 func guard[T any](ctx context.Context, limit time.Duration, op func(context.Context) (T, error)) (v T, err error) {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("%w: panic: %v", ErrStore, p)
-		}
-	}()
 	if v, err = op(limited); err == nil || ctx.Err() != nil {
 		return v, err
 	}
