@@ -67,7 +67,7 @@ type Telemetry struct {
 	content    bool
 
 	turnTime, modelTime, toolTime, callTime, serveTime metric.Float64Histogram
-	tokens                                   metric.Int64Histogram
+	tokens                                             metric.Int64Histogram
 }
 
 // New returns a Telemetry. It fails only if the MeterProvider refuses an instrument.

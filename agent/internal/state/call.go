@@ -97,7 +97,8 @@ func (c *Call) Refuse(err error) { c.Phase, c.Failure, c.Err = Ready, err.Error(
 
 // Edit gives the call a person's arguments, which are yet to be judged.
 func (c *Call) Edit(args json.RawMessage) {
-	c.Phase, c.Arguments, c.Edited, c.Shown, c.Approved, c.Unsteady = Undecided, args, true, nil, false, false
+	c.Phase, c.Arguments, c.Edited = Undecided, args, true
+	c.Shown, c.Approved, c.Unsteady, c.Tool = nil, false, false, nil
 }
 
 // Finish ends the call, and drops what only an open one needs.
