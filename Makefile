@@ -24,11 +24,12 @@ test:
 	go test -timeout 20m ./test/limits
 	@[ -d "$${PATCHBAY_TESTDATA:-../shared/data}" ] || echo "There is no outside test data, so the checks that need it were left out: see docs/testing.md."
 
-# The limits under the race detector, and then gigabytes under a memory cap. Needs Linux.
+# The limits under the race detector, and then gigabytes under a memory cap, and 1,000 users at a gateway. Needs Linux.
 test-limits:
 	@[ "$$(go env GOOS)" = linux ] || { echo "make test-limits needs Linux"; exit 1; }
 	go test $(RACE) -count=1 -timeout 20m ./test/limits
 	go test -tags capped -count=1 -timeout 20m -run '^TestCapped' ./test/limits
+	go test -count=1 -timeout 20m -run '^TestACrowd$$' ./gateway -users 1000
 
 # The web chatbot in a browser. Needs Node 22 and Chromium on PATH.
 test-browser:
@@ -60,7 +61,7 @@ api: $(BIN)/apidiff-$(APIDIFF)
 # These two need Node 22 on PATH; interop also needs Python 3.10 or later.
 interop:
 	test/interop/setup.sh
-	cd test/interop && go test -count=1 -timeout 20m ./...
+	cd test/interop && npm run --silent check && go test -count=1 -timeout 20m ./...
 
 conformance:
 	cd test/conformance && npm ci --ignore-scripts

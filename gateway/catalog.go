@@ -33,10 +33,10 @@ func (c *catalog) followers() []*follower {
 // startMirrors fills the catalogue, and has it follow the Session from then on.
 func (d *desk) startMirrors() {
 	s, srv := d.session, d.server
-	tools := &mirror[tool]{
+	tools := &mirror[*tool]{
 		session: s, log: d.log, list: d.listTools, add: d.addTool, remove: srv.RemoveTool,
-		key:   func(t tool) string { return t.def.Name },
-		owner: func(t tool) string { return t.owner },
+		key:   func(t *tool) string { return t.def.Name },
+		owner: func(t *tool) string { return t.owner },
 	}
 	resources := &mirror[session.Resource]{
 		session: s, log: d.log, list: s.Resources, remove: srv.RemoveResource,

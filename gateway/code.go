@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,7 +14,6 @@ import (
 	"github.com/patchbay/patchbay/internal/script"
 	"github.com/patchbay/patchbay/internal/toolargs"
 	"github.com/patchbay/patchbay/mcp"
-	"github.com/patchbay/patchbay/session"
 )
 
 // scriptWorkers bounds the scripts that run at once, each in a process of its own.
@@ -32,22 +30,12 @@ func newScripts(requests int) (*scripts, error) {
 	return &scripts{runner, quota.New("scripts at once", requests, quota.Share(scriptWorkers))}, err
 }
 
-// declared returns tools under the names that a script calls them by.
-func declared(tools []session.Tool) []mcp.Tool {
-	defs := make([]mcp.Tool, len(tools))
-	for i, t := range tools {
-		defs[i] = t.Tool
-		defs[i].Name = t.Alias
-	}
-	return defs
-}
-
 // codeTools returns run_code and, for a large catalogue, search_tools.
-func (d *desk) codeTools(ctx context.Context) ([]tool, error) {
+func (d *desk) codeTools(ctx context.Context) ([]*tool, error) {
 	hidden, err := d.visible().Tools(ctx)
-	var all []tool
-	for _, def := range script.Definitions(declared(hidden), d.session.ToolBudget().Bytes) {
-		all = append(all, tool{def: def, kind: modeTool})
+	var all []*tool
+	for _, def := range script.Definitions(script.ByAlias(hidden), d.session.ToolBudget().Bytes) {
+		all = append(all, &tool{def: def, kind: modeTool})
 	}
 	return all, err
 }
@@ -56,12 +44,11 @@ func (d *desk) callCodeTool(ctx context.Context, req *request, args json.RawMess
 	if req.Name() == script.RunCode {
 		return d.runCode(ctx, req, codec.Unquote(codec.Get(args, "code")))
 	}
-	query := codec.Unquote(codec.Get(args, "query"))
-	if strings.TrimSpace(query) == "" {
-		return textResult(`"query" must be a few words`, true), nil
+	text, err := script.Search(ctx, args, d.visible().Search)
+	if err != nil {
+		return textResult(err.Error(), true), nil
 	}
-	found, err := d.visible().Search(ctx, query, int(min(cmp.Or(max(codec.Int(codec.Get(args, "limit")), 0), 5), 30)))
-	return textResult(script.Declare(declared(found)), false), err
+	return textResult(text, false), nil
 }
 
 func (d *desk) runCode(ctx context.Context, req *request, code string) (*mcp.CallToolResult, error) {

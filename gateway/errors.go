@@ -14,7 +14,7 @@ import (
 
 // refusal is the result of a call that policy, a person or the tool's schema stopped.
 func refusal(r client.Result) *mcp.CallToolResult {
-	result := &mcp.CallToolResult{IsError: true, Content: []mcp.Content{mcp.Text(r.Text())}}
+	result := textResult(r.Text(), true)
 	if invalid, ok := errors.AsType[*mcp.ValidationError](r.Err); ok {
 		_ = result.Meta.Set(mcp.MetaViolations, invalid.Violations) // strings always encode
 	}
@@ -62,10 +62,8 @@ func aboutEnvelope(code int) bool {
 
 // discreet returns what a model may read of err, which a Session has returned.
 func (d *desk) discreet(err error) error {
-	_, unstarted := errors.AsType[*client.StartError](err)
-	_, answered := errors.AsType[*mcp.Error](err)
-	_, remote := errors.AsType[*client.HTTPError](err)
-	if d.solo != nil || !unstarted && !errors.Is(err, client.ErrDisconnected) && (answered || !remote) {
+	private := errors.Is(err, client.ErrDisconnected) || errors.As(err, new(*client.StartError)) || errors.As(err, new(*client.HTTPError))
+	if d.solo != nil || !private {
 		return err
 	}
 	d.log.Warn("an upstream request failed", "error", err)

@@ -35,16 +35,16 @@ var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
 // withLoginTools adds a tool for each upstream that needs a login. Its own tools
 // are unknown until then, so a client would have nothing to call.
-func (d *desk) withLoginTools(all []tool) []tool {
+func (d *desk) withLoginTools(all []*tool) []*tool {
 	for _, s := range d.session.Status() {
 		if s.State != session.NeedsLogin || !d.offersLogin(s.Name) {
 			continue
 		}
 		name := fmt.Sprintf("%.48s__login", notInToolName.ReplaceAllString(s.Name, "_"))
-		for slices.ContainsFunc(all, func(t tool) bool { return t.def.Name == name }) {
+		for slices.ContainsFunc(all, func(t *tool) bool { return t.def.Name == name }) {
 			name += "_"
 		}
-		all = append(all, tool{kind: loginTool, target: target{owner: s.Name}, def: mcp.Tool{
+		all = append(all, &tool{kind: loginTool, target: target{owner: s.Name}, def: mcp.Tool{
 			Name:        name,
 			Description: fmt.Sprintf("Get a link for the user to log in to the server %q. Its tools can be used after that.", s.Name),
 			InputSchema: json.RawMessage(`{"type":"object","properties":{}}`),

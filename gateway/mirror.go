@@ -118,11 +118,11 @@ func (m *mirror[T]) update(ctx context.Context) (changed bool) {
 			}
 			continue
 		}
-		next[key] = entry
 		if old, ok := m.find(key); ok && reflect.DeepEqual(old, entry) {
+			next[key] = old // which the server has too
 			continue
 		}
-		changed = true
+		next[key], changed = entry, true
 		if err := m.add(entry); err != nil {
 			m.remove(key)
 			m.log.Warn("left out an entry that cannot be served", "error", err)

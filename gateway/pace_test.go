@@ -2,12 +2,17 @@ package gateway
 
 import (
 	"context"
+	"encoding/json"
+	"io"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -63,5 +68,26 @@ func TestRoundOfAnotherFormatIsRefused(t *testing.T) {
 		if _, err := readRound([]byte(state)); err == nil {
 			t.Errorf("took %s", state)
 		}
+	}
+}
+
+func TestAParkedCallKeepsFewLogs(t *testing.T) {
+	r := &relayed{parking: new(parking)}
+	ended := make(chan *request, 1)
+	srv := servercore.New(servercore.Config{CallTool: func(_ context.Context, req *request, _ json.RawMessage) (*mcp.CallToolResult, error) {
+		ended <- req
+		return nil, nil
+	}})
+	call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t","_meta":{"` + mcp.MetaLogLevel + `":"info","` +
+		mcp.MetaProtocolVersion + `":"2026-07-28","` + mcp.MetaClientCapabilities + `":{}}}}` + "\n"
+	if err := srv.ServeStream(t.Context(), strings.NewReader(call), io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	r.current.Store(<-ended)
+	for _, size := range append([]int{1 << 20}, slices.Repeat([]int{keptLogBytes}, 200)...) {
+		r.log(mcp.LogMessage{Level: mcp.LogError, Data: []byte(strconv.Quote(strings.Repeat("x", size-2)))})
+	}
+	if len(r.untold) != keptLogs || len(r.untold[0].Data) != keptLogBytes {
+		t.Errorf("kept %d messages", len(r.untold))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/gateway"
 	"github.com/patchbay/patchbay/host"
@@ -77,4 +78,28 @@ func TestABadReloadChangesNothing(t *testing.T) {
 	// A server that does not come up is no fault of the file's.
 	r.must(s.Reload(host.Options{Servers: []host.Server{{Name: "up", Command: "no-such-program", Required: true}}}, fresh))
 	r.equal([]int{s.hello("old").status, s.hello("new").status}, []int{401, 200})
+}
+
+func TestShutdownWaitsForEveryUserAndStream(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	s := r.serve(r.config(newEra), gateway.Options{Identify: byToken})
+	stream, err := client.Connect(r.ctx, client.Endpoint{InProcess: s.Gateway}, nil)
+	r.must(err)
+	defer stream.Close()
+	said := make(chan string, 3)
+	for _, g := range []*guest{{stream, r}, s.connect("ada", oldEra, elicitation.Handler{}), s.connect("bob", newEra, elicitation.Handler{})} {
+		go func() { said <- g.call("up__wait", nil) }()
+		receive(r, r.up.begun)
+	}
+	done := make(chan error)
+	go func() { done <- s.Shutdown(r.ctx) }()
+	r.eventually(func() bool { return s.hello("ada").status == 503 })
+	r.want(s.hello("eve").String(), "503 ", "shutting down")
+	close(r.up.release)
+	for range 3 {
+		r.want(receive(r, said), "ok released")
+	}
+	r.must(receive(r, done))
+	r.eventually(func() bool { return len(r.up.Conns()) == 0 })
 }

@@ -39,7 +39,7 @@ const (
 )
 
 // patience is far more than any test needs, even on a busy machine.
-const patience = 3 * time.Minute
+const patience = 8 * time.Minute
 
 type args = map[string]any
 

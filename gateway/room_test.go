@@ -99,3 +99,21 @@ func TestAnIdleUsersServersStop(t *testing.T) {
 		r.eventually(func() bool { return len(r.up.Conns()) == 0 })
 	}
 }
+
+func TestOneUserCannotTakeAllScriptWorkers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	s := r.serve(r.config(newEra), gateway.Options{Tools: gateway.CodeTools})
+	eve := s.as("eve", newEra)
+	var waiting sync.WaitGroup
+	for range 8 {
+		waiting.Go(func() { r.want(eve.call("run_code", args{"code": "return tools.up__wait({})"}), "ok ", "released") })
+		receive(r, r.up.begun)
+	}
+	for range 100 {
+		r.want(eve.call("run_code", args{"code": "return 1"}), "tool_error", "one user's scripts at once (8)")
+	}
+	r.want(s.as("bob", newEra).call("run_code", args{"code": "return 6 * 7"}), "ok ", "42")
+	close(r.up.release)
+	waiting.Wait()
+}

@@ -14,9 +14,9 @@ import (
 func (d *desk) visible() toolview.Catalog { return toolview.Catalog{Session: d.session} }
 
 // searchTools returns the three tools that stand in for the catalogue.
-func (d *desk) searchTools(ctx context.Context) ([]tool, error) {
+func (d *desk) searchTools(ctx context.Context) ([]*tool, error) {
 	hidden, err := d.visible().Tools(ctx)
-	var all []tool
+	var all []*tool
 	for _, t := range toolview.SearchDefinitions() {
 		def := mcp.Tool{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema}
 		if t.Name == toolview.SearchTools {
@@ -25,7 +25,7 @@ func (d *desk) searchTools(ctx context.Context) ([]tool, error) {
 		if t.Name != toolview.CallTool {
 			def.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: new(true)}
 		}
-		all = append(all, tool{def: def, kind: modeTool})
+		all = append(all, &tool{def: def, kind: modeTool})
 	}
 	return all, err
 }

@@ -32,7 +32,7 @@ const (
 )
 
 // listTools returns what clients are to be shown.
-func (d *desk) listTools(ctx context.Context) (all []tool, err error) {
+func (d *desk) listTools(ctx context.Context) (all []*tool, err error) {
 	switch d.opts.Tools {
 	case SearchTools:
 		all, err = d.searchTools(ctx)
@@ -46,9 +46,9 @@ func (d *desk) listTools(ctx context.Context) (all []tool, err error) {
 
 var legalToolName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 
-func (d *desk) upstreamTools(ctx context.Context) ([]tool, error) {
+func (d *desk) upstreamTools(ctx context.Context) ([]*tool, error) {
 	listed, err := d.session.Tools(ctx)
-	all := make([]tool, len(listed))
+	all := make([]*tool, len(listed))
 	var server session.Status
 	for i, t := range listed {
 		if t.Server != server.Name {
@@ -63,23 +63,23 @@ func (d *desk) upstreamTools(ctx context.Context) ([]tool, error) {
 }
 
 // served returns an upstream's tool as the gateway serves it.
-func served(t session.Tool, server session.Status) tool {
+func served(t session.Tool, server session.Status) *tool {
 	// Without a handshake, a server does not say beforehand which tools make tasks.
 	declared := t.Execution != nil && (t.Execution.TaskSupport == mcp.TaskOptional || t.Execution.TaskSupport == mcp.TaskRequired)
 	tasks := adapt.HasTasks(&server.Info.Capabilities) && (declared || !hadHandshake(server))
 	if t.Execution = nil; tasks {
 		t.Execution = optionalTask // for a client that asks for none, the gateway follows the task itself
 	}
-	return tool{def: t.Tool, target: target{owner: t.Server, tasks: tasks}, qualified: t.QualifiedName}
+	return &tool{def: t.Tool, target: target{owner: t.Server, tasks: tasks}, qualified: t.QualifiedName}
 }
 
 var optionalTask = &mcp.ToolExecution{TaskSupport: mcp.TaskOptional}
 
-func (d *desk) addTool(t tool) error {
+func (d *desk) addTool(t *tool) error {
 	return d.server.AddTool(&servercore.Tool{
 		Def: t.def, Unchecked: true,
 		Call: func(ctx context.Context, req *request, args json.RawMessage) (*mcp.CallToolResult, error) {
-			return d.callTool(ctx, req, &t, args)
+			return d.callTool(ctx, req, t, args)
 		},
 	})
 }
@@ -99,7 +99,7 @@ func (d *desk) callNamed(ctx context.Context, req *request, name string, args js
 	found, _ := d.session.Tool(name) // the call gives the same error, and records it
 	t := served(found, d.status(found.Server))
 	t.qualified = name
-	return d.callTool(ctx, req, &t, args)
+	return d.callTool(ctx, req, t, args)
 }
 
 func (d *desk) callTool(ctx context.Context, req *request, t *tool, args json.RawMessage) (*mcp.CallToolResult, error) {

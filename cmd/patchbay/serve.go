@@ -85,7 +85,7 @@ func (s *serving) webFlags() *pflag.FlagSet {
 	flags.StringVar(&s.files.tokens, "token-file", "", "a `file` of bearer tokens, one on each line (default $"+tokenVariable+")")
 	flags.StringArrayVar(&s.opts.AllowedHosts, "allow-host", nil, "a `name` under which clients reach the gateway, such as that of a proxy")
 	flags.StringArrayVar(&s.opts.AllowedOrigins, "allow-origin", nil, "an `origin` whose web pages may call the gateway")
-	flags.StringVar(&s.opts.URL, "public-url", "", "the `URL` at which clients reach /mcp (default the address on loopback, and else the audience)")
+	flags.StringVar(&s.opts.URL, "public-url", "", "the `URL` at which clients reach /mcp (default the audience if that leads here, and else the address)")
 	flags.StringVar(&s.files.cert, "tls-cert", "", "serve HTTPS with the certificates in this PEM `file`")
 	flags.StringVar(&s.files.key, "tls-key", "", "the PEM `file` with the key of --tls-cert")
 	flags.StringVar(&s.oidc.Issuer, "oidc-issuer", "", "take the tokens of the OpenID provider at this `URL`")

@@ -126,6 +126,21 @@ func TestServeLosesNoCallInAHundredReloads(t *testing.T) {
 	r.want(r.connect(bearing(gateway.Endpoint, idp.Token("bob", nil)), newEra, client.Handlers{}).say("env", ""), "N=20")
 }
 
+func TestServeNamesItselfInItsChallenge(t *testing.T) {
+	t.Parallel()
+	r, idp := newRig(t, newEra), oidctest.New(t)
+	resource := func(flags ...string) (gateway *webGateway, metadata string) {
+		gateway = r.serve(append(flags, "--oidc-issuer", idp.URL, "--oidc-audience", "https://mcp.example/mcp")...)
+		return gateway, r.fetch(http.MethodGet, strings.TrimSuffix(gateway.URL, "/mcp")+"/.well-known/oauth-protected-resource/mcp", "")
+	}
+	gateway, metadata := resource()
+	r.want(metadata, `"resource":"`+gateway.URL+`"`)
+	_, metadata = resource("--allow-host", "mcp.example")
+	r.want(metadata, `"resource":"https://mcp.example/mcp"`)
+	_, metadata = resource("--public-url", "https://tools.example/mcp")
+	r.want(metadata, `"resource":"https://tools.example/mcp"`)
+}
+
 // certify writes a new certificate for loopback, and returns a client that trusts only it.
 func (r *rig) certify(certFile, keyFile string) *http.Client {
 	public, private, err := ed25519.GenerateKey(rand.Reader)

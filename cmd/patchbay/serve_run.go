@@ -8,15 +8,18 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"os/signal"
-	"strings"
+	"slices"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/patchbay/patchbay/gateway"
 	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/internal/loopback"
 )
 
 const (
@@ -38,16 +41,16 @@ func (s *serving) run(ctx context.Context) error {
 	}
 	s.opts.Access, s.opts.Version = first.access, version()
 	s.opts.Logger = cmp.Or(first.config.Logger, slog.New(slog.NewTextHandler(s.app.stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
-	web, err := s.listen(first)
-	if err != nil {
-		return err
-	}
-	defer web.close(0)
 	h, err := host.New(first.config)
 	if err != nil {
 		return usageError("%w", err)
 	}
 	defer h.Close()
+	web, err := s.listen(first)
+	if err != nil {
+		return err
+	}
+	defer web.close(0)
 	g, err := gateway.New(h, s.opts)
 	if err != nil {
 		return usageError("%w", err)
@@ -116,10 +119,10 @@ func (s *serving) listen(first *loaded) (*webServer, error) {
 	if !address.IP.IsLoopback() && len(first.access.Tokens) == 0 && s.opts.OIDC == nil {
 		return nil, usageError("%s is not a loopback address, so clients need a bearer token: set $%s, or give --token-file or --oidc-issuer", s.address, tokenVariable)
 	}
-	if s.opts.OIDC != nil && s.opts.URL == "" && !address.IP.IsLoopback() {
-		if s.opts.URL = s.oidc.Audience; !strings.HasPrefix(s.opts.URL, "https://") && !strings.HasPrefix(s.opts.URL, "http://") {
-			return nil, usageError("give --public-url, since the audience is no URL at which clients reach the gateway")
-		}
+	if s.opts.OIDC != nil && s.opts.URL == "" && s.audienceLeadsTo(address) {
+		s.opts.URL = s.oidc.Audience
+	} else if s.opts.OIDC != nil && s.opts.URL == "" && !address.IP.IsLoopback() {
+		return nil, usageError("give --public-url, since the audience is no URL at which clients reach the gateway")
 	}
 	web := &webServer{server: http.Server{
 		ReadHeaderTimeout: headerTimeout, MaxHeaderBytes: headerBytes, IdleTimeout: idleTimeout,
@@ -133,6 +136,16 @@ func (s *serving) listen(first *loaded) (*webServer, error) {
 		s.opts.URL = cmp.Or(s.opts.URL, web.url())
 	}
 	return web, nil
+}
+
+// audienceLeadsTo reports whether the audience can be the URL of a gateway at address.
+func (s *serving) audienceLeadsTo(address *net.TCPAddr) bool {
+	u, err := url.Parse(s.oidc.Audience)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return false
+	}
+	proxied := slices.Contains(s.opts.AllowedHosts, u.Host) || slices.Contains(s.opts.AllowedHosts, u.Hostname())
+	return !address.IP.IsLoopback() || proxied || loopback.IsHost(u.Hostname()) && u.Port() == strconv.Itoa(address.Port)
 }
 
 func (w *webServer) url() string {

@@ -3,7 +3,12 @@ package gateway
 import (
 	"encoding/json"
 	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -48,4 +53,22 @@ func FuzzApprovalForm(f *testing.F) {
 			t.Errorf("%q is shown as %q (%v)", args, shown, err)
 		}
 	})
+}
+
+func TestAProvidersDocumentHasALimit(t *testing.T) {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		size, _ := strconv.Atoi(r.URL.RawQuery)
+		_, _ = w.Write(make([]byte, size)) // the client may stop reading
+	}))
+	defer web.Close()
+	for size, fits := range map[int]bool{documentBytes: true, 16 * documentBytes: false} {
+		resp, err := rationed(*web.Client(), slog.New(slog.DiscardHandler)).Get(web.URL + "?" + strconv.Itoa(size))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = io.Copy(io.Discard, resp.Body)
+		if resp.Body.Close(); (err == nil) != fits {
+			t.Errorf("%d bytes: %v", size, err)
+		}
+	}
 }
