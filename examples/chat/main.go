@@ -1,6 +1,6 @@
 // Chat is a terminal chat with a model that has the tools of many MCP servers:
 //
-//	go run ./examples/chat [--config F] [--model M] [--base-url URL] [--code] [--yes] [-p PROMPT]
+//	go run ./examples/chat [--config F] [--model M] [--base-url URL] [--context-tokens N] [--code] [--yes] [-p PROMPT]
 //
 // Without a config it starts two demo servers, and without a model its slash
 // commands still work. docs/chat.md is its manual.
@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -23,11 +24,13 @@ import (
 	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
-const usageText = `Usage: chat [--config F] [--model M] [--base-url URL] [--code] [--yes] [-p PROMPT]
+const usageText = `Usage: chat [--config F] [--model M] [--base-url URL] [--context-tokens N] [--code] [--yes] [-p PROMPT]
 
   --config F      the servers to use, as Claude, Cursor or VS Code list them (default: two demos)
   --model M       anthropic:NAME, gemini:NAME, openai:NAME, ollama:NAME (default: by the API key that is set)
   --base-url URL  an endpoint that speaks Chat Completions; it needs no key
+  --context-tokens N
+                  how much of the model's window to use; older turns are summarised (default: 100000)
   --code          have the model call the tools from scripts that it writes
   --yes           approve tool calls and sampling without asking
   -p PROMPT       run one turn, and print only the answer
@@ -55,6 +58,7 @@ type setupError struct{ error }
 type flags struct {
 	config, model, baseURL, prompt string
 	yes, code                      bool
+	contextTokens                  int
 }
 
 func main() {
@@ -104,6 +108,12 @@ func parseFlags(args []string) (f flags, err error) {
 	set.StringVar(&f.config, "config", "", "")
 	set.StringVar(&f.model, "model", "", "")
 	set.StringVar(&f.baseURL, "base-url", "", "")
+	set.Func("context-tokens", "", func(text string) (err error) {
+		if f.contextTokens, err = strconv.Atoi(text); err != nil || f.contextTokens < 1 {
+			return errors.New("it must be a number above zero")
+		}
+		return nil
+	})
 	set.BoolVar(&f.code, "code", false, "")
 	set.BoolVar(&f.yes, "yes", false, "")
 	set.Func("p", "", func(prompt string) error {

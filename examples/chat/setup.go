@@ -58,7 +58,10 @@ func converse(ctx context.Context, ui *console.Console, f flags) error {
 	}
 	if model != nil {
 		c.model = model.Model()
-		options := agent.Options{Provider: model, System: systemPrompt, Approve: c.person.approveModelCall}
+		options := agent.Options{
+			Provider: model, System: systemPrompt, Approve: c.person.approveModelCall,
+			Compaction: &agent.Compaction{}, Limits: agent.Limits{ContextTokens: f.contextTokens},
+		}
 		if f.code {
 			if err := useCodeMode(&options); err != nil {
 				return err

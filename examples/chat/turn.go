@@ -32,7 +32,7 @@ func (c *chat) say(ctx context.Context, message llm.Message) error {
 	case res.StopReason == llm.StopMaxTokens:
 		return errCutShort
 	case strings.TrimSpace(res.Text) == "":
-		c.ui.Note(styled.Dim.Line("The model gave no answer."))
+		c.ui.Note(styled.Dim.Line("The model answered without text."))
 	}
 	return nil
 }
@@ -72,6 +72,10 @@ func (c *chat) turn(ctx context.Context, message llm.Message, answer *answerView
 			c.ui.Note(briefResult(calls[e.Call.ID], e.Result, c.ui.Width())...)
 		case agent.ToolOmitted:
 			c.reportOmitted(e.Call.Name, e.Text)
+		case agent.Compacted:
+			c.ui.Note(styled.Dim.Line("The earlier conversation was shortened to fit the model's window."))
+		case agent.CompactionFailed:
+			c.ui.Note(styled.Yellow.Linef("The oldest messages are left out, since there is no summary of them: %s", e.Text))
 		}
 	})
 	answer.flush()
