@@ -140,8 +140,8 @@ func (r *Record) failed(err error) client.Result {
 	if _, down := errors.AsType[*upstream.DownError](err); down {
 		result.Outcome = client.ProtocolError // whatever the cause wraps
 	}
-	if refusal, ok := err.(interface{ Is(error) bool }); ok && refusal.Is(client.ErrRefused) { //nolint:errorlint // only the outermost counts
-		result.Outcome = client.ToolError // likewise
+	if refusal, ok := err.(interface{ Is(error) bool }); ok && refusal.Is(client.ErrRefused) {
+		result.Outcome = client.ToolError // a refusal by policy, whatever its approver wrapped
 	}
 	if r.mayHaveRun && result.Outcome != client.Canceled {
 		result = r.last // what happened to the call matters more than why it was not repeated

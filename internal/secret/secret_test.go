@@ -17,3 +17,10 @@ func TestIsKey(t *testing.T) {
 		}
 	}
 }
+
+func TestHide(t *testing.T) {
+	secrets := []string{"abcdef", "defghi", "redact", "ted] x", ""}
+	if got, want := Hide("abcdef x abcdefghi y defghi", secrets), "[redacted] x [redacted] y [redacted]"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

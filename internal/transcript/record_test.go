@@ -143,7 +143,9 @@ func TestRedactionKeepsInProportion(t *testing.T) {
 	for range 40 {
 		params = `{"a":"` + quote.Replace(params) + `"}`
 	}
-	if got := NewRedactor(nil, nil, nil).redact([]byte(`{"params":` + params + `}`)); len(got) > 200 || bytes.Contains(got, []byte("s3cret")) {
-		t.Errorf("got %.200s", got)
+	for _, params := range []string{params, strings.Repeat("[", 500) + `{"password":"s3cret"}` + strings.Repeat("]", 500)} {
+		if got := NewRedactor(nil, nil, nil).redact([]byte(`{"params":` + params + `}`)); len(got) > 200 || bytes.Contains(got, []byte("s3cret")) {
+			t.Errorf("got %.200s", got)
+		}
 	}
 }

@@ -17,6 +17,9 @@ const (
 	minSecret = 6
 	// The memory for secrets that may come again.
 	maxSecrets, maxSecretBytes = 1024, 16 << 10
+	// maxDepth is the nesting below which all is redacted, since each level reads
+	// and copies what it contains.
+	maxDepth = 64
 )
 
 // Redactor takes secrets out of messages, and leaves what is needed to play them.
@@ -24,8 +27,9 @@ const (
 type Redactor struct {
 	words    []string
 	patterns []*regexp.Regexp
-	secrets  []string // longest first, since one may contain another
-	embedded int      // how many strings of JSON the present value lies within
+	secrets  []string
+	depth    int // how many objects and arrays the present value lies within
+	embedded int // how many strings of JSON the present value lies within
 }
 
 // NewRedactor returns a Redactor for values whose keys look like credentials or
@@ -47,7 +51,6 @@ func (r *Redactor) remember(value string) {
 		return
 	}
 	r.secrets = append(r.secrets, value)
-	slices.SortFunc(r.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 }
 
 func (r *Redactor) redact(line []byte) []byte {
@@ -99,7 +102,11 @@ func (r *Redactor) member(name string, value []byte) []byte {
 }
 
 func (r *Redactor) value(value []byte, s scope) []byte {
+	r.depth++
+	defer func() { r.depth-- }()
 	switch {
+	case r.depth > maxDepth:
+		return codec.AppendString(nil, redacted)
 	case codec.IsObject(value) && s == byKey:
 		// Headers and variables often come as {"name": "X-Api-Key", "value": …}.
 		pair := secret.IsKey(codec.Unquote(codec.Get(value, "name"))+" "+codec.Unquote(codec.Get(value, "key")), r.words)
@@ -128,9 +135,7 @@ func (r *Redactor) value(value []byte, s scope) []byte {
 		}
 		r.embedded--
 	}
-	for _, known := range r.secrets {
-		text = strings.ReplaceAll(text, known, redacted)
-	}
+	text = secret.Hide(text, r.secrets)
 	for _, pattern := range r.patterns {
 		text = pattern.ReplaceAllLiteralString(text, redacted)
 	}

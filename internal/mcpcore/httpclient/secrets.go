@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/patchbay/patchbay/internal/secret"
 )
 
 const (
@@ -17,8 +19,8 @@ const (
 	maxExcerpt    = 200
 )
 
-// secrets is what must not appear in an error, longest first. Servers and
-// proxies like to quote the request that they refuse.
+// secrets is what must not appear in an error. Servers and proxies like
+// to quote the request that they refuse.
 type secrets []string
 
 func (s secrets) with(values ...string) secrets {
@@ -28,7 +30,7 @@ func (s secrets) with(values ...string) secrets {
 			s = append(s, v, url.QueryEscape(v))
 		}
 	}
-	slices.SortStableFunc(s, func(a, b string) int { return len(b) - len(a) })
+	slices.Sort(s)
 	return slices.Compact(s)
 }
 
@@ -64,12 +66,7 @@ func (s secrets) withHeader(h http.Header) secrets {
 	return s.with(found...)
 }
 
-func (s secrets) hide(text string) string {
-	for _, secret := range s {
-		text = strings.ReplaceAll(text, secret, "[redacted]")
-	}
-	return text
-}
+func (s secrets) hide(text string) string { return secret.Hide(text, s) }
 
 // quote makes one short, harmless line of a server's text.
 func (s secrets) quote(text string) string {

@@ -72,7 +72,11 @@ func NewReader(r io.Reader, maxBytes int) *Reader {
 
 // Reset makes the Reader read a new stream, with lastID as the id so far.
 func (r *Reader) Reset(src io.Reader, maxBytes int, lastID string) {
-	*r = Reader{src: src, max: maxBytes, field: r.field[:0], nextID: lastID, lastID: lastID}
+	// A literal with fields would be built on the stack, buffer and all, and make
+	// the goroutine of every idle stream keep a large one.
+	field := r.field[:0]
+	*r = Reader{}
+	r.src, r.max, r.field, r.nextID, r.lastID = src, maxBytes, field, lastID, lastID
 }
 
 // LastID returns the id to resume from. Events without data count too.
