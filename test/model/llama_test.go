@@ -9,11 +9,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/llm/openai"
 )
 
-// serveModel starts llama.cpp for the length of the test.
-func serveModel(t *testing.T) *openai.Provider {
+// serveModel returns the model over Chat Completions.
+func serveModel(t *testing.T) llm.Provider { return overOpenAI(t, serve(t), openai.ChatCompletions) }
+
+func overOpenAI(t *testing.T, origin string, api openai.API) llm.Provider {
+	model, err := openai.New(openai.Options{BaseURL: origin + "/v1", Model: "local", APIKey: "none", API: api})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return model
+}
+
+// serve starts llama.cpp for the length of the test, and returns its origin.
+func serve(t *testing.T) string {
 	program, file := os.Getenv("PATCHBAY_LLAMA_SERVER"), os.Getenv("PATCHBAY_MODEL_FILE")
 	if program == "" || file == "" {
 		t.Skip("needs a real model: run make test-model")
@@ -28,7 +40,7 @@ func serveModel(t *testing.T) *openai.Provider {
 
 	// One thread: llama.cpp's threads spin, and crawl on a busy machine.
 	cmd := exec.CommandContext(t.Context(), program, "--model", file, "--host", "127.0.0.1", "--port", port,
-		"--jinja", "--ctx-size", "4096", "--parallel", "1", "--threads", "1")
+		"--jinja", "--temp", "0", "--ctx-size", "4096", "--parallel", "1", "--threads", "1")
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	if err := cmd.Start(); err != nil {
@@ -54,11 +66,7 @@ func serveModel(t *testing.T) *openai.Provider {
 		case <-time.After(200 * time.Millisecond):
 		}
 	}
-	model, err := openai.FromEnv(openai.Options{BaseURL: "http://" + addr + "/v1", Model: "local"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return model
+	return "http://" + addr
 }
 
 func healthy(base string) bool {

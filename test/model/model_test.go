@@ -2,6 +2,10 @@ package model
 
 import (
 	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,6 +13,8 @@ import (
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/llm/anthropic"
+	"github.com/patchbay/patchbay/llm/openai"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/sampling"
 	"github.com/patchbay/patchbay/server"
@@ -16,8 +22,18 @@ import (
 )
 
 func TestRealModel(t *testing.T) {
-	model := serveModel(t)
-	t.Run("agent turn", func(t *testing.T) { testTurn(t, model) })
+	origin := serve(t)
+	model := overOpenAI(t, origin, openai.ChatCompletions)
+	messages, err := anthropic.New(anthropic.Options{BaseURL: origin, Model: "local", APIKey: "none"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Run("turn over Chat Completions", func(t *testing.T) { testTurn(t, model) })
+	t.Run("turn over Responses", func(t *testing.T) { testTurn(t, overOpenAI(t, origin, openai.Responses)) })
+	t.Run("turn over Messages", func(t *testing.T) { testTurn(t, messages) })
+	t.Run("output schema", func(t *testing.T) { testOutputSchema(t, model) })
+	t.Run("too long", func(t *testing.T) { testTooLong(t, model, messages) })
+	t.Run("chat over Messages", func(t *testing.T) { testChat(t, origin) })
 	for _, protocol := range []string{"2025-11-25", "2026-07-28"} {
 		t.Run("sampling in "+protocol, func(t *testing.T) { testSampling(t, model, protocol) })
 	}
@@ -50,27 +66,18 @@ func testTurn(t *testing.T, model llm.Provider) {
 			return "It is foggy in " + in.City + ".", nil
 		})
 
-	// So small a model needs an example, and to be told when to call.
-	conv := &agent.Conversation{Messages: []llm.Message{
-		llm.User("What is the weather in Oslo?"),
-		{Role: llm.RoleAssistant, Parts: []llm.Part{llm.ToolCall{ID: "1", Name: "demo__weather", Arguments: `{"city":"Oslo"}`}.Part()}},
-		{Role: llm.RoleTool, Parts: []llm.Part{llm.ToolResult{CallID: "1", Parts: []llm.Part{llm.Text("It is snowing in Oslo.")}}.Part()}},
-		llm.Assistant("It is snowing in Oslo."),
-	}}
-	steer := func(ctx context.Context, req *llm.Request) (context.Context, func(*llm.Response, error)) {
-		req.Temperature, req.ToolChoice.Mode = new(0.0), llm.ToolsNone
-		if req.Messages[len(req.Messages)-1].Role == llm.RoleUser {
-			req.ToolChoice.Mode = llm.ToolsRequired
-		}
-		return ctx, nil
+	// Nothing forces a call, and the model has a wrong tool to choose as well.
+	clock, err := agent.Func("time", "Get the time in a city", func(context.Context, place) (string, error) { return "It is noon.", nil })
+	if err != nil {
+		t.Fatal(err)
 	}
-	a, err := agent.New(s, agent.Options{Provider: model, Limits: agent.Limits{AnswerTokens: 80}, Hooks: agent.Hooks{Model: steer}})
+	a, err := agent.New(s, agent.Options{Provider: model, Tools: []agent.Tool{clock}, Limits: agent.Limits{AnswerTokens: 80}})
 	if err != nil {
 		t.Fatal(err)
 	}
 
 	var streamed, returned string
-	result, err := a.Run(t.Context(), conv, llm.User("What is the weather in Paris?"), func(e agent.Event) {
+	result, err := a.Run(t.Context(), nil, llm.User("What is the weather in Paris?"), func(e agent.Event) {
 		switch e.Kind {
 		case agent.Text:
 			streamed += e.Text
@@ -89,6 +96,42 @@ func testTurn(t *testing.T, model llm.Provider) {
 	// Only the tool's result can have told the model of the fog.
 	if !strings.Contains(result.Text, "fog") || !strings.HasSuffix(streamed, result.Text) || result.Usage.OutputTokens == 0 {
 		t.Errorf("got %+v, after streaming %q", result, streamed)
+	}
+}
+
+func testOutputSchema(t *testing.T, model llm.Provider) {
+	resp, err := model.Generate(t.Context(), &llm.Request{
+		Messages: []llm.Message{llm.User("What is the capital of France?")}, MaxTokens: 40,
+		OutputSchema: json.RawMessage(`{"type":"object","properties":{"capital":{"type":"string"}},"required":["capital"]}`),
+	}, nil)
+	var got struct{ Capital string }
+	if err != nil || json.Unmarshal([]byte(resp.Message.Text()), &got) != nil || !strings.Contains(got.Capital, "Paris") {
+		t.Errorf("got %+v, %v", resp, err)
+	}
+}
+
+func testTooLong(t *testing.T, models ...llm.Provider) {
+	for _, model := range models {
+		_, err := model.Generate(t.Context(), &llm.Request{Messages: []llm.Message{llm.User(strings.Repeat("word ", 5000))}}, nil)
+		if llm.KindOf(err) != llm.KindTooLong {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+// testChat runs the terminal chat with its demo servers.
+func testChat(t *testing.T, origin string) {
+	chat := filepath.Join(t.TempDir(), "chat")
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", chat, "../../examples/chat").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	cmd := exec.CommandContext(t.Context(), chat, "--model", "anthropic:local", "--yes", "-p", "Add 1234 and 4321.")
+	var remarks strings.Builder
+	cmd.Env, cmd.Stderr = append(os.Environ(), "ANTHROPIC_BASE_URL="+origin, "ANTHROPIC_API_KEY=none"), &remarks
+	answer, err := cmd.Output()
+	t.Logf("the chat answered %q, and remarked:\n%s", answer, &remarks)
+	if err != nil || !strings.Contains(remarks.String(), "demo:add") || !strings.Contains(strings.ReplaceAll(string(answer), ",", ""), "5555") {
+		t.Errorf("want the tool's result in the answer; the chat ended with %v", err)
 	}
 }
 
