@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // KindOf returns the kind of an error from any provider. That is the Kind of the
@@ -82,7 +83,10 @@ var (
 		`not found error \| model:`, `deploymentnotfound`)
 )
 
-func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
+// anyOf compiles patterns on first use, so that a program's start does not pay for them.
+func anyOf(patterns ...string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) })
+}
 
 // classify tells the kind of an error that has none. A status that leaves no
 // doubt comes before any words: a 429 may well speak of too many tokens.
@@ -92,7 +96,7 @@ func (e *Error) classify() ErrorKind {
 		status, _ = strconv.Atoi(e.Code) // inside a stream, the code may be a status
 	}
 	text := strings.ReplaceAll(strings.ToLower(e.Code+" | "+e.Message), "_", " ")
-	says := func(words *regexp.Regexp) bool { return words.MatchString(text) }
+	says := func(words func() *regexp.Regexp) bool { return words().MatchString(text) }
 	switch {
 	case status == http.StatusBadRequest && says(badTool):
 		return KindOther

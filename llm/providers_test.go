@@ -143,6 +143,7 @@ func TestProvidersSetTheKind(t *testing.T) {
 
 func TestWhatCannotBeHonouredIsNamed(t *testing.T) {
 	zip := llm.Message{Role: llm.RoleUser, Parts: []llm.Part{llm.Document([]byte("PK\x00"), "application/zip", "a.zip")}}
+	latin1 := llm.Message{Role: llm.RoleUser, Parts: []llm.Part{llm.Document([]byte("caf\xe9"), "text/csv", "a.csv")}}
 	eachAPI(t, func(t *testing.T, a api) {
 		for name, tt := range map[string]struct {
 			req     llm.Request
@@ -151,6 +152,7 @@ func TestWhatCannotBeHonouredIsNamed(t *testing.T) {
 			"OutputSchema":        {llm.Request{OutputSchema: json.RawMessage(`{"type":"object"}`)}, "json_schema is not available"},
 			"OutputSchema cannot": {llm.Request{OutputSchema: json.RawMessage(`{"type":`)}, "unsent"},
 			`Effort "high"`:       {llm.Request{Effort: llm.EffortHigh}, "this model has no thinking"},
+			"not text in UTF-8":   {llm.Request{Messages: []llm.Message{latin1}}, "unsent"},
 			"application/zip":     {llm.Request{Messages: []llm.Message{zip}}, "Unsupported MIME type: application/zip"},
 		} {
 			_, err := wiretest.Try(t, a.provider(t, wiretest.Serve(wiretest.Refuse(400, tt.refusal)), 1), &tt.req)

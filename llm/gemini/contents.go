@@ -10,15 +10,16 @@ import (
 )
 
 // unsigned is what Gemini accepts in place of a thought signature, for a call
-// that it did not make itself.
-const unsigned = `"skip_thought_signature_validator"`
+// that it did not make itself: "skip_thought_signature_validator" in base64, since
+// a signature is bytes.
+const unsigned = `"c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="`
 
 // place says where media can go.
 func (r *request) place(p llm.Part, role llm.Role) wire.Place {
 	common := wire.Is(p, "image/png", "image/jpeg", "image/webp", wire.PDF)
 	other := wire.Is(p, "image/heic", "image/heif") || strings.HasPrefix(wire.MediaType(p), "audio/")
 	switch {
-	case role == llm.RoleUser:
+	case role == llm.RoleUser && !strings.HasPrefix(wire.MediaType(p), "text/"):
 		return wire.InPlace // the service judges it
 	case !common && !other, r.Quirks.Has(noToolMedia):
 		return wire.Nowhere

@@ -123,7 +123,7 @@ func TestRequest(t *testing.T) {
 		"tools": `[{"functionDeclarations":[{"name":"look"},
 			{"name":"pick","parameters":{"type":"object","properties":{"n":{"type":"number","description":"(one of: 1, 2)"}}}}]}]`,
 		"contents": `[{"role":"user","parts":[` + document + `]},
-			{"role":"model","parts":[{"functionCall":{"id":"1","name":"look","args":{}},"thoughtSignature":"skip_thought_signature_validator"},
+			{"role":"model","parts":[{"functionCall":{"id":"1","name":"look","args":{}},"thoughtSignature":"c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="},
 				{"functionCall":{"id":"2","name":"look","args":{}}}]},
 			{"role":"user","parts":[
 				{"functionResponse":{"id":"1","name":"look","response":{"output":""},"parts":[{"inlineData":{"mimeType":"image/png","data":"cG5n"}},` + document + `]}},
@@ -153,7 +153,7 @@ func TestARefusedSignatureIsLeftOut(t *testing.T) {
 	p := provider(t, s, "")
 	m := wiretest.Generate(t, p, wiretest.Ask()).Message
 	wiretest.Generate(t, p, wiretest.Ask(m, wiretest.Replies(m)))
-	if body := s.Last().Body; bytes.Count(body, []byte("thoughtSignature")) != 1 || !bytes.Contains(body, []byte("skip_thought")) {
+	if body := s.Last().Body; bytes.Count(body, []byte("thoughtSignature")) != 1 || !bytes.Contains(body, []byte("c2tpcF90")) {
 		t.Errorf("sent %s", body)
 	}
 }

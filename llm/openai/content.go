@@ -15,16 +15,16 @@ const thinkOpen, thinkClose = "<think>", "</think>"
 // leading think element.
 type content struct {
 	out     *wire.Answer
-	place   place
+	stage   stage
 	held    string // may be the start of a tag
 	space   strings.Builder
 	thought strings.Builder
 }
 
-type place int
+type stage int
 
 const (
-	atStart place = iota
+	atStart stage = iota
 	inThink
 	afterThink
 	inText
@@ -55,12 +55,12 @@ func (c *content) addImage(part []byte) {
 
 func (c *content) addText(s string) error {
 	s, c.held = c.held+s, ""
-	switch c.place {
+	switch c.stage {
 	case atStart:
 		trimmed := strings.TrimLeft(s, " \t\r\n")
 		c.space.WriteString(s[:len(s)-len(trimmed)])
 		if rest, ok := strings.CutPrefix(trimmed, thinkOpen); ok {
-			c.place = inThink
+			c.stage = inThink
 			return c.addText(rest)
 		}
 		if strings.HasPrefix(thinkOpen, trimmed) {
@@ -77,14 +77,14 @@ func (c *content) addText(s string) error {
 			return nil
 		}
 		c.think(thought)
-		c.place = afterThink
+		c.stage = afterThink
 		return c.addText(rest)
 	case afterThink:
 		if s = strings.TrimLeft(s, " \t\r\n"); s == "" {
 			return nil
 		}
 	}
-	c.place = inText
+	c.stage = inText
 	return c.out.AddText(s)
 }
 
@@ -95,7 +95,7 @@ func (c *content) think(s string) {
 
 // flush passes on what has been held back, once the answer is whole.
 func (c *content) flush() error {
-	switch c.place {
+	switch c.stage {
 	case atStart:
 		return c.out.AddText(c.space.String() + c.held)
 	case inThink:

@@ -101,7 +101,7 @@ func testTurn(t *testing.T, model llm.Provider) {
 
 func testOutputSchema(t *testing.T, model llm.Provider) {
 	resp, err := model.Generate(t.Context(), &llm.Request{
-		Messages: []llm.Message{llm.User("What is the capital of France?")}, MaxTokens: 40,
+		Messages: []llm.Message{llm.User("What is the capital of France? Answer in JSON, under the key capital.")}, MaxTokens: 40,
 		OutputSchema: json.RawMessage(`{"type":"object","properties":{"capital":{"type":"string"}},"required":["capital"]}`),
 	}, nil)
 	var got struct{ Capital string }

@@ -96,7 +96,7 @@ func (a *arranger) userParts(parts []llm.Part) ([]llm.Part, error) {
 		if text, ok := asText(p); ok {
 			parts[i] = text
 		} else if isMedia(p) && a.Place(p, llm.RoleUser) == Nowhere {
-			return nil, Unsupported("the model takes no %s of type %.60q", p.Type, MediaType(p))
+			return nil, refuseMedia(p)
 		}
 	}
 	return parts, nil

@@ -58,6 +58,13 @@ func asText(p llm.Part) (llm.Part, bool) {
 	return llm.Text(fmt.Sprintf("<document name=%q type=%q>\n%s\n</document>", p.Name, MediaType(p), strings.TrimPrefix(string(p.Data), "\uFEFF"))), true
 }
 
+func refuseMedia(p llm.Part) error {
+	if strings.HasPrefix(MediaType(p), "text/") {
+		return Unsupported("the %s %.60q is not text in UTF-8", p.Type, p.Name)
+	}
+	return Unsupported("the model takes no %s of type %.60q", p.Type, MediaType(p))
+}
+
 // DecodeMedia returns the part for base64 data in an answer, if it is any.
 func DecodeMedia(mimeType, data string) (llm.Part, bool) {
 	decoded, err := base64.StdEncoding.DecodeString(data)
