@@ -1,6 +1,7 @@
 // Package auth gets, keeps and presents the credentials of one user at one
-// HTTP server: OAuth with a person at a browser, OAuth client credentials, or a
-// static token.
+// HTTP server: OAuth with a person at a browser, OAuth with no person (client
+// credentials, workload identity or enterprise-managed authorization), or a static
+// token.
 //
 // Give [Client.HTTPClient] to whatever talks to the server. Nothing happens
 // until the server refuses a request; then the Client discovers the
@@ -80,6 +81,17 @@ type Options struct {
 	// ClientCredentials makes the program act as itself, with no person and no
 	// browser. It needs ClientID, and ClientSecret or PrivateKey.
 	ClientCredentials bool
+	// WorkloadToken makes the program act as itself, by a JWT that its platform gives
+	// it, such as a Kubernetes service account's. It is asked each time an access token
+	// is needed. Unless Issuer is set, the JWT goes only to an authorization server
+	// that its audience names.
+	WorkloadToken func(context.Context) (string, error)
+	// Enterprise makes the program act as a user who has logged in at the company's
+	// identity provider, with no browser. It needs ClientID.
+	Enterprise *Enterprise
+	// DPoP binds tokens to a key (RFC 9449), and refuses a token that is not bound.
+	// By default that is done only for a server that takes no bearer tokens.
+	DPoP bool
 	// Issuer is the only authorization server to deal with. Without it, ClientID
 	// is bound to the first one that accepts it for this Resource.
 	//
@@ -119,6 +131,8 @@ type Client struct {
 	cache    atomic.Pointer[snapshot]
 	renewals singleflight.Group
 
+	resourceNonce, issuerNonce atomic.Pointer[string] // for DPoP proofs
+
 	mu           sync.Mutex
 	flight       *flight   // the login in progress
 	failedLogin  error     // why the last login was of no use
@@ -141,13 +155,16 @@ func New(opts Options) (*Client, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
 	}
+	if opts.Enterprise != nil {
+		opts.Enterprise = new(*opts.Enterprise)
+	}
 	opts.Scopes = slices.Clone(opts.Scopes)
 	opts.ClientName = cmp.Or(opts.ClientName, "Patchbay")
 	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
 	opts.LoginTimeout = cmp.Or(opts.LoginTimeout, defaultLoginTimeout)
 
 	c := &Client{opts: opts, resource: resource, base: cmp.Or(opts.HTTPClient, http.DefaultClient)}
-	c.identity = digest(opts.User, canonical(resource), resource.RawQuery, opts.ClientID, fmt.Sprint(opts.ClientCredentials), opts.Token)
+	c.identity = digest(opts.User, canonical(resource), resource.RawQuery, opts.ClientID, opts.way(), opts.Token)
 	oauth := *c.base
 	oauth.CheckRedirect = c.checkRedirect
 	c.oauth = &oauth
@@ -166,14 +183,15 @@ func (o *Options) validate() error {
 		return errors.New("ClientSecret needs ClientID")
 	case o.PrivateKey != nil && o.ClientID == "" && o.ClientMetadataURL == "":
 		return errors.New("PrivateKey needs ClientID or ClientMetadataURL")
-	case o.ClientCredentials && (o.ClientID == "" || o.ClientSecret == "" && o.PrivateKey == nil):
-		return errors.New("ClientCredentials needs ClientID, and ClientSecret or PrivateKey")
 	case o.OmitResource && o.ResourceIndicator != "":
 		return errors.New("OmitResource and ResourceIndicator exclude each other")
 	case strings.ContainsAny(o.ResourceIndicator, "# \t\r\n"):
 		return errors.New("ResourceIndicator must be a URI with no fragment")
 	case o.Timeout < 0 || o.LoginTimeout < 0:
 		return errors.New("a timeout is negative")
+	}
+	if err := o.validateUnattended(); err != nil {
+		return err
 	}
 	if o.PrivateKey != nil {
 		if _, err := signingMethod(o.PrivateKey, nil); err != nil {

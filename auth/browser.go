@@ -32,12 +32,12 @@ type flight struct {
 }
 
 // Login logs in now, through [Options.Browser], even if there are tokens
-// already. With ClientCredentials it fetches a token, and with a static Token
+// already. Where no person is needed it fetches a token, and with a static Token
 // it does nothing.
 func (c *Client) Login(ctx context.Context) (err error) {
 	switch {
 	case c.opts.Token != "":
-	case c.opts.ClientCredentials:
+	case c.opts.unattended():
 		err = c.loginSelf(ctx)
 	case c.opts.Browser == nil:
 		err = fmt.Errorf("%w, and there is no Browser", ErrLoginRequired)

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,35 +11,44 @@ import (
 type challenge struct {
 	MetadataURL string   `json:"resourceMetadata,omitempty"`
 	Scopes      []string `json:"scopes,omitempty"`
-	StepUp      bool     `json:"stepUp,omitempty"` // the token is good but lacks Scopes
+	StepUp      bool     `json:"stepUp,omitempty"`     // the token is good but lacks Scopes
+	NeedsProof  bool     `json:"needsProof,omitempty"` // the server takes DPoP tokens only
+
+	needsNonce bool // the proof lacked the nonce that came with the refusal
 }
 
-// challengeOf returns the challenge in resp, or nil if a bearer token would not
+// challengeOf returns the challenge in resp, or nil if an OAuth token would not
 // change the answer.
 func challengeOf(resp *http.Response) *challenge {
 	if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
 		return nil
 	}
 	header := strings.Join(resp.Header.Values("WWW-Authenticate"), ", ")
-	params, bearer := bearerParams(header)
+	params, bearer := schemeParams(header, "bearer")
+	proofParams, dpop := schemeParams(header, "dpop")
+	for name, value := range proofParams { // where both are offered, the error is in the one that we used
+		params[name] = cmp.Or(params[name], value)
+	}
 	ch := &challenge{
 		MetadataURL: params["resource_metadata"],
 		Scopes:      strings.Fields(params["scope"]),
 		StepUp:      params["error"] == "insufficient_scope",
+		NeedsProof:  dpop && !bearer,
+		needsNonce:  proofParams["error"] == needsNonce,
 	}
 	// Servers of 2025-03-26 send a bare 401.
-	if ch.StepUp || resp.StatusCode == http.StatusUnauthorized && (bearer || header == "") {
+	if ch.StepUp || resp.StatusCode == http.StatusUnauthorized && (bearer || dpop || header == "") {
 		return ch
 	}
 	return nil
 }
 
-// bearerParams returns the parameters of the Bearer challenges in a
+// schemeParams returns the parameters of one scheme's challenges in a
 // WWW-Authenticate value, and whether there is one. Beyond the grammar it takes
 // unquoted URLs and missing commas, which servers do send.
-func bearerParams(s string) (params map[string]string, found bool) {
+func schemeParams(s, scheme string) (params map[string]string, found bool) {
 	params = map[string]string{}
-	inBearer := false
+	inScheme := false
 	for {
 		if s = strings.TrimLeft(s, " \t,"); s == "" {
 			return params, found
@@ -48,12 +58,12 @@ func bearerParams(s string) (params map[string]string, found bool) {
 		word = strings.ToLower(word)
 		rest, isParam := strings.CutPrefix(strings.TrimLeft(s, " \t"), "=")
 		if !isParam {
-			inBearer = word == "bearer"
-			found = found || inBearer
+			inScheme = word == scheme
+			found = found || inScheme
 			continue
 		}
 		value, s = cutValue(strings.TrimLeft(rest, " \t"))
-		if _, seen := params[word]; inBearer && !seen {
+		if _, seen := params[word]; inScheme && !seen {
 			params[word] = value
 		}
 	}

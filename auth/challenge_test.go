@@ -18,7 +18,7 @@ func TestBearerParams(t *testing.T) {
 		`Bearer scope="cut\`:                                    {"scope": `cut\`},
 		`Basic realm="Bearer"`:                                  nil,
 	} {
-		if got, found := bearerParams(header); !maps.Equal(got, want) || found != (want != nil) {
+		if got, found := schemeParams(header, "bearer"); !maps.Equal(got, want) || found != (want != nil) {
 			t.Errorf("%s: got %q, %v", header, got, found)
 		}
 	}
@@ -27,11 +27,11 @@ func TestBearerParams(t *testing.T) {
 func FuzzBearerParams(f *testing.F) {
 	f.Add(`Basic realm="x", Bearer error=a, scope="b \" c"`)
 	f.Fuzz(func(t *testing.T, s string) {
-		if params, found := bearerParams(s); !found && len(params) > 0 {
+		if params, found := schemeParams(s, "bearer"); !found && len(params) > 0 {
 			t.Errorf("parameters without a challenge: %q", params)
 		}
 		quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s)
-		if params, _ := bearerParams(`Bearer realm="` + quoted + `", scope=a`); !maps.Equal(params, map[string]string{"realm": s, "scope": "a"}) {
+		if params, _ := schemeParams(`Bearer realm="`+quoted+`", scope=a`, "bearer"); !maps.Equal(params, map[string]string{"realm": s, "scope": "a"}) {
 			t.Errorf("got %q", params)
 		}
 	})

@@ -23,9 +23,10 @@ var errNoDocument = errors.New("no metadata found")
 
 // resourceMetadata is the part of an RFC 9728 document that a client needs.
 type resourceMetadata struct {
-	Resource string   `json:"resource"`
-	Issuers  []string `json:"authorization_servers"`
-	Scopes   []string `json:"scopes_supported"`
+	Resource   string   `json:"resource"`
+	Issuers    []string `json:"authorization_servers"`
+	Scopes     []string `json:"scopes_supported"`
+	NeedsProof bool     `json:"dpop_bound_access_tokens_required"`
 }
 
 // serverMetadata is the part of an RFC 8414 document that a client needs.

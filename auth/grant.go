@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/patchbay/patchbay/store"
@@ -22,6 +23,8 @@ type grant struct {
 	Resource string         `json:"resource"`
 	Scopes   []string       `json:"scopes,omitempty"` // as asked for, whatever was granted
 
+	ProofKey     []byte    `json:"proofKey,omitempty"`  // for DPoP: token requests are signed with it
+	TokenType    string    `json:"tokenType,omitempty"` // empty for a bearer token
 	AccessToken  string    `json:"accessToken,omitempty"`
 	RefreshToken string    `json:"refreshToken,omitempty"`
 	RenewAt      time.Time `json:"renewAt,omitzero"` // a little before the access token expires
@@ -36,6 +39,9 @@ func (g *grant) token() string {
 	}
 	return g.AccessToken
 }
+
+// bound reports whether the access token is good only with a DPoP proof.
+func (g *grant) bound() bool { return g != nil && strings.EqualFold(g.TokenType, "DPoP") }
 
 func (g *grant) due() bool { return !g.RenewAt.IsZero() && !time.Now().Before(g.RenewAt) }
 

@@ -32,8 +32,8 @@ type pending struct {
 // what the server last demanded, and ends at [Options.RedirectURL], whose
 // handler calls [Client.FinishLogin].
 func (c *Client) BeginLogin(ctx context.Context) (string, error) {
-	if c.opts.RedirectURL == "" || c.opts.Token != "" || c.opts.ClientCredentials {
-		return "", errors.New("auth: BeginLogin needs a RedirectURL, and neither Token nor ClientCredentials")
+	if c.opts.RedirectURL == "" || c.opts.Token != "" || c.opts.unattended() {
+		return "", errors.New("auth: BeginLogin needs a RedirectURL, and none of Token, ClientCredentials, WorkloadToken and Enterprise")
 	}
 	var page string
 	login, err := c.prepare(ctx, nil)
@@ -85,9 +85,13 @@ func (c *Client) prepare(ctx context.Context, ch *challenge) (*Login, error) {
 	if len(scopes) > 0 && slices.Contains(found.server.Scopes, offlineScope) {
 		scopes = union(scopes, []string{offlineScope})
 	}
+	proofKey, err := c.newProofKey(found, ch)
+	if err != nil {
+		return nil, err
+	}
 	return &Login{
 		Resource: canonical(c.resource), User: c.opts.User, Issuer: found.server.Issuer, Scopes: slices.Clone(scopes), RedirectURL: c.opts.RedirectURL,
-		c: c, guessed: found.guessed, grant: grant{ID: rand.Text(), Server: found.server, Resource: found.Resource, Scopes: scopes},
+		c: c, guessed: found.guessed, grant: grant{ID: rand.Text(), Server: found.server, Resource: found.Resource, Scopes: scopes, ProofKey: proofKey},
 	}, nil
 }
 

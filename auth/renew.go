@@ -2,7 +2,6 @@ package auth
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -50,7 +49,7 @@ func (c *Client) renewAlone(ctx context.Context, used *grant, ch *challenge) (*g
 		// server. If that cannot be found out, a refresh is still worth a try.
 		var err error
 		if found, err = c.discover(ctx, ch, used); err != nil {
-			if c.opts.ClientCredentials && used == nil {
+			if c.opts.unattended() && used == nil {
 				return nil, err
 			}
 			c.warn(ctx, "renewing without fresh metadata", err)
@@ -71,7 +70,7 @@ func (c *Client) renewAlone(ctx context.Context, used *grant, ch *challenge) (*g
 	case g != nil && g.AccessToken != used.token() && !g.due():
 		return g, nil // someone else was quicker
 	}
-	if c.opts.ClientCredentials && (g != nil || found != nil) {
+	if c.opts.unattended() && (g != nil || found != nil) {
 		return c.grantSelf(ctx, g, found, ch)
 	}
 	if g == nil || g.RefreshToken == "" {
@@ -108,33 +107,10 @@ func (c *Client) refresh(ctx context.Context, g grant) (*grant, error) {
 // again. An outage, or a proxy's error page, must not cost the user a login.
 func permanent(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	if !ok || e.Status >= 500 || e.Status == http.StatusTooManyRequests || e.Code == "temporarily_unavailable" || e.Code == "server_error" {
+	if !ok || e.Status >= 500 || e.Status == http.StatusTooManyRequests || e.Code == "temporarily_unavailable" || e.Code == "server_error" || e.Code == needsNonce {
 		return false
 	}
 	return e.Code != "" || e.Status == http.StatusBadRequest || e.Status == http.StatusUnauthorized
-}
-
-// grantSelf runs the client credentials grant. One of prev and found is set.
-func (c *Client) grantSelf(ctx context.Context, prev *grant, found *discovery, ch *challenge) (*grant, error) {
-	g := grant{ID: rand.Text(), Client: registration{ID: c.opts.ClientID}}
-	if prev != nil {
-		g.ID, g.Server, g.Resource, g.Scopes = prev.ID, prev.Server, prev.Resource, prev.Scopes
-	}
-	if found != nil {
-		g.Server, g.Resource, g.Scopes = found.server, found.Resource, c.scopesFor(found, ch, prev)
-	}
-	if err := c.checkBinding(ctx, g.Server.Issuer); err != nil {
-		return nil, err
-	}
-	form := url.Values{}
-	if len(g.Scopes) > 0 {
-		form.Set("scope", strings.Join(g.Scopes, " "))
-	}
-	g, err := c.requestToken(ctx, g, form)
-	if err != nil {
-		return nil, err
-	}
-	return c.install(ctx, g)
 }
 
 // scopesFor returns the scopes to ask for: the least that will do, and none
@@ -200,5 +176,5 @@ func (c *Client) fresh(ctx context.Context) *grant {
 }
 
 func (c *Client) renewable(g *grant) bool {
-	return c.opts.ClientCredentials || g != nil && g.RefreshToken != ""
+	return c.opts.unattended() || g != nil && g.RefreshToken != ""
 }

@@ -22,6 +22,14 @@ const renewAhead = 30 * time.Second
 // requestToken asks the token endpoint with form, and returns g with the tokens
 // that it got.
 func (c *Client) requestToken(ctx context.Context, g grant, form url.Values) (grant, error) {
+	next, err := c.postForm(ctx, g, form)
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == needsNonce && g.ProofKey != nil {
+		return c.postForm(ctx, g, form)
+	}
+	return next, err
+}
+
+func (c *Client) postForm(ctx context.Context, g grant, form url.Values) (grant, error) {
 	ctx, cancel := within(ctx, c.opts.Timeout, "Timeout")
 	defer cancel()
 	if resource := c.indicator(&g); resource != "" {
@@ -40,20 +48,30 @@ func (c *Client) requestToken(ctx context.Context, g grant, form url.Values) (gr
 	}
 	client := *c.oauth
 	client.Transport = boundedReplies{cmp.Or(client.Transport, http.DefaultTransport)}
+	if g.ProofKey != nil {
+		client.Transport = prover{next: client.Transport, key: g.ProofKey, nonce: &c.issuerNonce}
+	}
 	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, &client))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Not wrapped: it holds the whole reply.
 		err = c.explain(newError(refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription, basic, form.Get("client_secret"),
-			form.Get("client_assertion"), form.Get("refresh_token"), form.Get("code"), form.Get("code_verifier")))
+			form.Get("client_assertion"), form.Get("assertion"), form.Get("subject_token"),
+			form.Get("refresh_token"), form.Get("code"), form.Get("code_verifier")))
 		if refusal.ErrorCode == "invalid_client" || refusal.Response.StatusCode == http.StatusUnauthorized {
 			c.forgetRegistration(ctx, &g)
 		}
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return g, fmt.Errorf("token request: %w", err)
-	case strings.EqualFold(token.TokenType, "DPoP"):
-		return g, errors.New("the authorization server issued a DPoP token, which is not supported")
+	}
+	if g.TokenType = token.TokenType; token.Type() == "Bearer" {
+		g.TokenType = ""
+	}
+	switch {
+	case g.bound() && g.ProofKey == nil:
+		return g, errors.New("the authorization server issued a DPoP token, which was not asked for")
+	case !g.bound() && g.ProofKey != nil && c.opts.DPoP:
+		return g, errors.New("the authorization server did not bind the token with DPoP")
 	case !headerSafe(token.AccessToken):
 		return g, errors.New("the authorization server issued a token that no header can carry")
 	}
@@ -92,7 +110,9 @@ func (c *Client) authenticate(g *grant, form url.Values) (basic string, err erro
 	default:
 		return "", fmt.Errorf("the client authentication method %q is not supported", shorten(method))
 	}
-	form.Set("client_id", g.Client.ID)
+	if g.Client.ID != "" { // a workload needs none
+		form.Set("client_id", g.Client.ID)
+	}
 	return "", nil
 }
 

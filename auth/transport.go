@@ -37,7 +37,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.next.RoundTrip(req)
 	}
 	if c.opts.Token != "" {
-		return t.next.RoundTrip(withToken(req, c.opts.Token))
+		return t.next.RoundTrip(withHeader(req, "Authorization", "Bearer "+c.opts.Token))
 	}
 	req, err := replayable(req)
 	if err != nil {
@@ -46,7 +46,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	r := recovery{c: c, attended: attended(req)}
 	g := c.fresh(ctx)
 	for attempt := 1; ; attempt++ {
-		resp, err := t.next.RoundTrip(withToken(req, g.token()))
+		resp, err := t.present(req, g)
 		if err != nil {
 			return nil, err
 		}
@@ -57,11 +57,13 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		// The refusal is kept for when nothing can be done about it, but its
 		// connection must not be held while a person logs in.
 		resp.Body = buffered(resp)
-		if g, err = r.next(ctx, g, ch); err != nil {
-			return nil, notRun{err}
-		}
-		if g == nil {
-			return resp, nil
+		if !ch.needsNonce || !g.bound() {
+			if g, err = r.next(ctx, g, ch); err != nil {
+				return nil, notRun{err}
+			}
+			if g == nil {
+				return resp, nil
+			}
 		}
 		if req.GetBody != nil {
 			req = req.WithContext(ctx)
@@ -70,6 +72,17 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			}
 		}
 	}
+}
+
+// present sends req with the token of g, which may be nil.
+func (t *transport) present(req *http.Request, g *grant) (*http.Response, error) {
+	switch {
+	case g.bound():
+		return prover{next: t.next, key: g.ProofKey, token: g.AccessToken, nonce: &t.c.resourceNonce}.RoundTrip(req)
+	case g != nil:
+		req = withHeader(req, "Authorization", "Bearer "+g.AccessToken)
+	}
+	return t.next.RoundTrip(req)
 }
 
 // notRun is the failure of a request that the server has only ever refused.
@@ -103,15 +116,12 @@ func attended(req *http.Request) bool {
 	return req.Method != http.MethodDelete && req.Header.Get("Mcp-Method") != "subscriptions/listen"
 }
 
-func withToken(req *http.Request, token string) *http.Request {
-	if token == "" {
-		return req
-	}
+func withHeader(req *http.Request, name, value string) *http.Request {
 	out := req.WithContext(req.Context())
 	if out.Header = req.Header.Clone(); out.Header == nil {
 		out.Header = http.Header{}
 	}
-	out.Header.Set("Authorization", "Bearer "+token)
+	out.Header.Set(name, value)
 	return out
 }
 
@@ -177,14 +187,16 @@ func (r *recovery) next(ctx context.Context, used *grant, ch *challenge) (*grant
 			return nil, nil // asked for already, and not granted
 		}
 	}
+	// A refresh would bring another token of the kind that the server has refused.
+	wrongKind := ch.NeedsProof && stored != nil && stored.ProofKey == nil
 	switch {
-	case c.opts.ClientCredentials && r.renewals >= maxRenewals:
+	case c.opts.unattended() && r.renewals >= maxRenewals:
 		return nil, nil
 	case r.loggedIn && !stepUp:
 		return nil, c.loginWasUseless()
-	case c.opts.ClientCredentials || c.renewable(stored) && r.renewals < maxRenewals && !stepUp:
+	case c.opts.unattended() || c.renewable(stored) && r.renewals < maxRenewals && !stepUp && !wrongKind:
 		r.renewals++
-		if g, err := c.renew(ctx, used, ch); g != nil || err != nil || c.opts.ClientCredentials {
+		if g, err := c.renew(ctx, used, ch); g != nil || err != nil || c.opts.unattended() {
 			return g, err
 		}
 	}

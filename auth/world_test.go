@@ -52,6 +52,7 @@ type world struct {
 	codes         map[string]url.Values
 	access        map[string]string // token to scope
 	refresh       map[string]string
+	assertion     string // the one JWT grant that it takes
 	serial        int
 }
 
@@ -200,12 +201,14 @@ func (w *world) token(rw http.ResponseWriter, r *http.Request) {
 		q, sum := w.codes[form.Get("code")], sha256.Sum256([]byte(form.Get("code_verifier")))
 		scope, ok = q.Get("scope"), q.Get("code_challenge") == base64.RawURLEncoding.EncodeToString(sum[:]) && q.Get("redirect_uri") == form.Get("redirect_uri")
 		delete(w.codes, form.Get("code"))
+	case jwtBearer:
+		ok = form.Get("assertion") == w.assertion
 	case "refresh_token":
 		scope, ok = w.refresh[form.Get("refresh_token")]
 		delete(w.refresh, form.Get("refresh_token"))
 	}
 	if !ok || form.Get("resource") != w.indicator() || form.Has("resource") != (w.indicator() != "") {
-		reply(rw, http.StatusBadRequest, object{"error": "invalid_grant", "error_description": "no: " + form.Get("refresh_token")})
+		reply(rw, http.StatusBadRequest, object{"error": "invalid_grant", "error_description": "no: " + form.Get("refresh_token") + form.Get("assertion")})
 		return
 	}
 	access, refresh := w.next("access-SECRET"), w.next("refresh-SECRET")

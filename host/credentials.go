@@ -13,6 +13,9 @@ type Credentials struct {
 	Header http.Header       // likewise
 	Env    map[string]string // for a server with a Command
 
+	// IDToken returns the user's ID token, for a server with [Auth.IdentityProvider].
+	IDToken func(context.Context) (string, error)
+
 	// Fetch, if set, gets secrets that can expire, which are laid over those above. It
 	// is asked before each attempt to connect, and again when the server answers 401;
 	// the refused request is then repeated once. Concurrent calls share one Fetch. It

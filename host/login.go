@@ -8,6 +8,10 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/patchbay/patchbay/auth"
 	"github.com/patchbay/patchbay/internal/contain"
@@ -33,9 +37,34 @@ type Auth struct {
 	AssumePKCE        bool
 	ResourceIndicator string
 	OmitResource      bool
+	DPoP              bool
+
+	// WorkloadTokenFile holds the JWT of [auth.Options.WorkloadToken]. It is read each
+	// time, since platforms replace it.
+	WorkloadTokenFile string
+
+	// IdentityProvider turns on enterprise-managed authorization. It and the client
+	// there are as in [auth.Enterprise]. The ID token is the user's
+	// [Credentials.IDToken], or else is read from IDTokenFile each time.
+	IdentityProvider, IdentityClientID, IdentityClientSecret string
+	IDTokenFile                                              string
 }
 
-func (h *Host) newAuth(s Server, user string, browser auth.Browser) (*auth.Client, error) {
+// tokenFile returns a function that reads a token from path, or nil without a path.
+func tokenFile(path string) func(context.Context) (string, error) {
+	if path == "" {
+		return nil
+	}
+	return func(context.Context) (string, error) {
+		data, err := os.ReadFile(path)
+		if err == nil {
+			data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		}
+		return strings.TrimSpace(string(data)), err
+	}
+}
+
+func (h *Host) newAuth(s Server, user string, own Credentials, browser auth.Browser) (*auth.Client, error) {
 	a := s.Auth
 	opts := auth.Options{
 		Resource: s.URL, User: user, Store: contain.Store(h.opts.Store), HTTPClient: cmp.Or(s.HTTPClient, h.opts.HTTPClient),
@@ -44,6 +73,13 @@ func (h *Host) newAuth(s Server, user string, browser auth.Browser) (*auth.Clien
 		ClientName: cmp.Or(a.ClientName, h.opts.Info.Name), ClientCredentials: a.ClientCredentials,
 		KeyID: a.KeyID, AllowHTTP: a.AllowHTTP, LoginTimeout: s.Limits.Person, Logger: h.opts.Logger,
 		AssumePKCE: a.AssumePKCE, ResourceIndicator: a.ResourceIndicator, OmitResource: a.OmitResource,
+		DPoP: a.DPoP, WorkloadToken: tokenFile(a.WorkloadTokenFile),
+	}
+	if a.IdentityProvider != "" || a.IDTokenFile != "" {
+		opts.Enterprise = &auth.Enterprise{Issuer: a.IdentityProvider, ClientID: a.IdentityClientID, ClientSecret: a.IdentityClientSecret, IDToken: own.IDToken}
+		if own.IDToken == nil {
+			opts.Enterprise.IDToken = tokenFile(a.IDTokenFile)
+		}
 	}
 	if a.PrivateKeyFile != "" {
 		pem, err := os.ReadFile(a.PrivateKeyFile)
@@ -146,5 +182,5 @@ func (h *Host) authFor(user, server, redirectURL string, browser auth.Browser) (
 	}
 	s := e.Server
 	s.Auth.RedirectURL = cmp.Or(redirectURL, s.Auth.RedirectURL)
-	return h.newAuth(s, user, browser)
+	return h.newAuth(s, user, Credentials{}, browser)
 }

@@ -165,7 +165,8 @@ func (p *Pool) hold(opts *SessionOptions) (e *pooled, isNew bool, err error) {
 
 func interchangeable(a, b *SessionOptions) bool {
 	sameSecrets := func(a, b Credentials) bool {
-		return (a.Fetch == nil) == (b.Fetch == nil) && a.Token == b.Token && maps.Equal(a.Env, b.Env) && maps.EqualFunc(a.Header, b.Header, slices.Equal)
+		return (a.Fetch == nil) == (b.Fetch == nil) && (a.IDToken == nil) == (b.IDToken == nil) &&
+			a.Token == b.Token && maps.Equal(a.Env, b.Env) && maps.EqualFunc(a.Header, b.Header, slices.Equal)
 	}
 	return maps.EqualFunc(a.Credentials, b.Credentials, sameSecrets) && slices.EqualFunc(a.Servers, b.Servers, same) &&
 		reflect.DeepEqual(a.Policy, b.Policy) && reflect.DeepEqual(a.Only, b.Only)

@@ -217,7 +217,7 @@ func (h *Host) define(e *entry, user *SessionOptions) session.Server {
 		// A retry by the clock would open a browser that nobody asked for.
 		def.Supervision.Cooldown = cmp.Or(def.Supervision.Cooldown, -1)
 	}
-	credentials, err := h.newAuth(s, user.User, browser)
+	credentials, err := h.newAuth(s, user.User, user.Credentials[s.Name], browser)
 	if def.Err = err; err == nil {
 		def.Endpoint.HTTPClient, def.Fingerprint = secrets.sign(credentials.HTTPClient()), credentials.Fingerprint
 	}

@@ -29,7 +29,7 @@ const traceBytes = 4096
 // secretsInProse finds credentials that no key marks, as in a server's log.
 var secretsInProse = []*regexp.Regexp{
 	regexp.MustCompile(`\b(?:Bearer|Basic|DPoP) [\w.~+/=-]{16,}`),
-	regexp.MustCompile(`(?i)(?:token|secret|password|api[_-]?key)(?:=|"?: ?")[^\s&"]+`),
+	regexp.MustCompile(`(?i)(?:token|assertion|secret|password|api[_-]?key)(?:=|"?: ?")[^\s&"]+`),
 	regexp.MustCompile(`[^\s/:@]+:[^\s/@]+@`),
 }
 

@@ -28,6 +28,13 @@ func (e *entry) authKeys() table {
 		"resource":   e.readResource,
 		"scopes":     e.readScopes,
 		"scope":      e.readScopes,
+
+		"dpop":                 assign(&a.DPoP, value.boolean),
+		"workloadTokenFile":    assign(&a.WorkloadTokenFile, value.ownPath),
+		"identityProvider":     assign(&a.IdentityProvider, value.name),
+		"identityClientId":     assign(&a.IdentityClientID, value.text),
+		"identityClientSecret": assign(&a.IdentityClientSecret, value.text),
+		"idTokenFile":          assign(&a.IDTokenFile, value.ownPath),
 	}
 }
 

@@ -65,7 +65,10 @@ type Auth struct {
 	PrivateKeyFile, KeyID                                         string
 	AllowHTTP, AssumePKCE                                         bool
 	ResourceIndicator                                             string
-	OmitResource                                                  bool
+	OmitResource, DPoP                                            bool
+	WorkloadTokenFile                                             string
+	IdentityProvider, IdentityClientID, IdentityClientSecret      string
+	IDTokenFile                                                   string
 }
 
 // Load reads a file. The error joins an [*Error] for each mistake in it. What

@@ -24,6 +24,14 @@ func newCredentials(url string, s scenario, logger *slog.Logger) (*auth.Client, 
 	if s.name == "auth/basic-cimd" {
 		opts.ClientMetadataURL = "https://conformance-test.local/client-metadata.json"
 	}
+	if s.WorkloadJWT != "" {
+		opts.WorkloadToken = func(context.Context) (string, error) { return s.WorkloadJWT, nil }
+	}
+	if s.IDToken != "" {
+		opts.Enterprise = &auth.Enterprise{
+			Issuer: s.IdPIssuer, ClientID: s.IdPClientID, IDToken: func(context.Context) (string, error) { return s.IDToken, nil },
+		}
+	}
 	if s.PrivateKey != "" {
 		var err error
 		if opts.PrivateKey, err = auth.ParsePrivateKey([]byte(s.PrivateKey)); err != nil {

@@ -26,6 +26,10 @@ type scenario struct {
 	ClientSecret string     `json:"client_secret"`
 	PrivateKey   string     `json:"private_key_pem"`
 	Issuer       string     `json:"issuer"`
+	WorkloadJWT  string     `json:"valid_jwt"`
+	IdPIssuer    string     `json:"idp_issuer"`
+	IdPClientID  string     `json:"idp_client_id"`
+	IDToken      string     `json:"idp_id_token"`
 	ToolCalls    []toolCall `json:"toolCalls"`
 }
 

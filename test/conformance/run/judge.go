@@ -12,10 +12,6 @@ import (
 	"text/tabwriter"
 )
 
-// unsupported holds the scenarios of the authorization extensions that the
-// library does not implement. It cannot excuse a scored scenario.
-var unsupported = []string{"auth/dpop", "auth/dpop-nonce", "auth/enterprise-managed-authorization", "auth/wif-jwt-bearer"}
-
 // neverRuns is skipped by the suite itself, whatever the server does.
 const neverRuns = "tasks-status-notifications"
 
@@ -32,7 +28,7 @@ func (t tally) String() string { return fmt.Sprintf("%d/%d", t.passed, t.total) 
 type report struct {
 	side, revision     string
 	scored, unscored   tally
-	left               []string // unsupported, or skipped by the suite
+	left               []string // skipped by the suite
 	failures, warnings []string
 }
 
@@ -44,7 +40,7 @@ func judge(side, revision string, scenarios []scenario, dir string) report {
 			err = verdict(checks)
 		}
 		skipped := s.name == neverRuns && has(checks, "SKIPPED") && !has(checks, "FAILURE")
-		if err != nil && !s.scored && (skipped || slices.Contains(unsupported, s.name)) {
+		if err != nil && !s.scored && skipped {
 			r.left = append(r.left, s.name)
 			continue
 		}
@@ -124,7 +120,7 @@ func printReports(w io.Writer, reports []report) (failures int) {
 		failures += len(r.failures)
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "side\trevision\tscored\tunscored\twarnings\tnot supported, or skipped by the suite")
+	fmt.Fprintln(table, "side\trevision\tscored\tunscored\twarnings\tskipped by the suite")
 	for _, r := range reports {
 		fmt.Fprintf(table, "%s\t%s\t%v\t%v\t%d\t%s\n", r.side, r.revision, r.scored, r.unscored, len(r.warnings), strings.Join(r.left, " "))
 	}

@@ -21,8 +21,6 @@ func TestJudge(t *testing.T) {
 		"no result":                     {scenario{"x", true}, "", 0, 1},
 		"broken JSON":                   {scenario{"x", true}, success + ",", 0, 1},
 		"an unscored failure":           {scenario{"x", false}, failure, 0, 1},
-		"an unsupported extension":      {scenario{"auth/dpop", false}, failure, 0, 0},
-		"the same, if it were scored":   {scenario{"auth/dpop", true}, failure, 0, 1},
 		"the scenario that never runs":  {scenario{neverRuns, false}, `{"status":"SKIPPED"}`, 0, 0},
 		"the same, if it ran and fails": {scenario{neverRuns, false}, failure, 0, 1},
 		"another that is skipped":       {scenario{"x", false}, `{"status":"SKIPPED"}`, 0, 1},
