@@ -51,8 +51,9 @@ lint: $(BIN)/golangci-lint-$(GOLANGCI_LINT)
 lint-python:
 	test/model/lint.sh
 
+# The modules in test/ are left out: vendors' SDKs take minutes to compile for each system.
 cross:
-	$(call each,$(MODULES),GOOS=windows GOARCH=amd64 go vet ./... && GOOS=darwin GOARCH=arm64 go vet ./...)
+	$(call each,$(filter-out test/%,$(MODULES)),GOOS=windows GOARCH=amd64 go vet ./... && GOOS=darwin GOARCH=arm64 go vet ./...)
 
 # Fails on a change that would break a program written against the released commit.
 api: $(BIN)/apidiff-$(APIDIFF)

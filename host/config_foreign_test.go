@@ -208,7 +208,7 @@ func TestConfigInAnotherFormat(t *testing.T) {
 		{"c.toml", "[mcp_servers.a]\ncommand = 'x'\n  args = 'hunter2'", "3:3: mcp_servers.a.args: expected a list"},
 		{"c.toml", "a =\u00a01", `U+00A0`},
 		{"c.toml", "model = 'x'", `"mcp_servers"`},
-		{"c.toml", "a = " + strings.Repeat("[", 1<<20), "not valid TOML"},
+		{"c.toml", "a = " + strings.Repeat("[", 100_000), "not valid TOML"},
 	} {
 		_, err := host.LoadConfig(writeConfig(t, t.TempDir(), c[0], c[1]), nil)
 		if !errors.As(err, new(*host.ConfigError)) || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "hunter2") {

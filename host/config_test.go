@@ -70,7 +70,7 @@ func TestConfigAsEditorsSaveIt(t *testing.T) {
 		"UTF-16BE":         wide(binary.BigEndian, "\ufeff"+text),
 		"UTF-16 unmarked":  wide(binary.LittleEndian, text),
 		"servers":          `{"inputs":[],"servers":{"a":` + entry + `}}`,
-		"settings":         `{"editor.tabSize":2,"mcp":{"servers":{"a":` + entry + `}}}`,
+		"settings":         `{"editor.tabSize":2,"mcp":{"discovery":{"enabled":true},"servers":{"a":` + entry + `}}}`,
 		"dotted settings":  `{"mcp.servers":{"a":` + entry + `}}`,
 		"workspace":        `{"folders":[],"settings":{"mcp":{"servers":{"a":` + entry + `}}}}`,
 		"dev container":    `{"customizations":{"vscode":{"mcp":{"servers":{"a":` + entry + `}}}}}`,

@@ -38,12 +38,15 @@ func (f *reader) detectDialect(root value) dialect {
 // directEntries returns the servers that stand directly under "mcp", as
 // opencode has them. Other hosts keep settings there.
 func directEntries(mcp value) []value {
-	return slices.DeleteFunc(mcp.anyMembers(), func(m value) bool {
-		return !slices.ContainsFunc([]string{"type", "command", "url", "enabled"}, func(key string) bool {
-			kind := m.member(key).kind()
-			return kind != 'n' && kind != '{'
-		})
-	})
+	lacks := func(keys ...string) func(value) bool {
+		return func(m value) bool {
+			return !slices.ContainsFunc(keys, func(key string) bool { kind := m.member(key).kind(); return kind != 'n' && kind != '{' })
+		}
+	}
+	if len(slices.DeleteFunc(mcp.anyMembers(), lacks("command", "url"))) == 0 {
+		return nil // a setting may have a "type" or be "enabled" too
+	}
+	return slices.DeleteFunc(mcp.anyMembers(), lacks("command", "url", "type", "enabled"))
 }
 
 var (

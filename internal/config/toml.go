@@ -11,12 +11,17 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 	"github.com/tailscale/hujson"
+
+	"github.com/patchbay/patchbay/mcp"
 )
 
 // parseTOML gives a TOML file the tree that the same settings have in JSON. The
 // decoder judges the file. It keeps neither order nor places, so the tree is
 // built from the parser.
 func (t *source) parseTOML() (*hujson.Value, error) {
+	if err := t.checkTOMLSize(); err != nil {
+		return nil, err
+	}
 	if err := toml.Unmarshal(t.data, new(map[string]any)); err != nil {
 		line, column := 1, 1
 		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
@@ -49,6 +54,41 @@ func (t *source) parseTOML() (*hujson.Value, error) {
 		}
 	}
 	return &hujson.Value{Value: root}, p.Error()
+}
+
+// maxTOMLBytes is far below the limit for JSON, where Claude Code keeps history.
+const maxTOMLBytes = 1 << 20
+
+// checkTOMLSize goes before the decoder, which recurses on each part of a key.
+func (t *source) checkTOMLSize() error {
+	if len(t.data) > maxTOMLBytes {
+		return t.errorAt(0, &mcp.LimitError{Limit: "TOML config file size in bytes", Max: maxTOMLBytes})
+	}
+	var p unstable.Parser
+	for p.Reset(t.data); p.NextExpression(); {
+		if e := p.Expression(); tomlDepth(e) > maxDepth {
+			key := e.Key()
+			key.Next()
+			return t.errorAt(int(key.Node().Raw.Offset), &mcp.LimitError{Limit: "config nesting in levels", Max: maxDepth})
+		}
+	}
+	return nil // the decoder reports any mistake
+}
+
+// tomlDepth returns the levels that one header, pair or value goes down.
+func tomlDepth(n *unstable.Node) int {
+	own, below := 0, 0
+	for children := n.Children(); children.Next(); {
+		if child := children.Node(); child.Kind == unstable.Key {
+			own++
+		} else {
+			below = max(below, tomlDepth(child))
+		}
+	}
+	if n.Kind == unstable.Array {
+		own++
+	}
+	return own + below
 }
 
 // A tomlTree finds the members of the tables built so far.

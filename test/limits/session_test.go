@@ -113,6 +113,12 @@ func TestConfigDefaults(t *testing.T) {
 		trial{"config nesting", 512, 512, 1_000_000, func(t *testing.T, n int) error {
 			return load(t, `{"servers":{"s":{"command":"x"}},"other":`+nested(n-1)+`}`)
 		}},
+		trial{"config nesting", 512, 512, 100_000, func(t *testing.T, n int) error {
+			return load(t, strings.Repeat("a.", n-1)+"a = 1\n[mcp_servers.s]\ncommand = 'x'")
+		}},
+		trial{"TOML config file size", mib, mib - 100, 16 * mib, func(t *testing.T, n int) error {
+			return load(t, "[mcp_servers.s]\ncommand = 'x'\n#"+text(n))
+		}},
 	)
 }
 
