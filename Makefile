@@ -14,7 +14,7 @@ export GORACE ?= atexit_sleep_ms=0
 
 each = for module in $(1); do (cd $$module && $(2)) || exit 1; done
 
-.PHONY: test test-limits test-browser test-contrib test-model lint lint-python cross api interop conformance bench bench-check fuzz soak
+.PHONY: test test-limits test-browser test-contrib test-model lint lint-python cross api interop conformance bench bench-step bench-check fuzz soak
 
 # Many tests wait for other processes, so more packages run at once than there may
 # be cores. The race detector makes the bulk in test/limits ten times slower, so it
@@ -51,9 +51,9 @@ lint: $(BIN)/golangci-lint-$(GOLANGCI_LINT)
 lint-python:
 	test/model/lint.sh
 
-# The modules in test/ are left out: vendors' SDKs take minutes to compile for each system.
+# The published modules only: the peers of the others take many minutes to compile.
 cross:
-	$(call each,$(filter-out test/%,$(MODULES)),GOOS=windows GOARCH=amd64 go vet ./... && GOOS=darwin GOARCH=arm64 go vet ./...)
+	$(call each,. $(filter contrib/%,$(MODULES)),GOOS=windows GOARCH=amd64 go vet ./... && GOOS=darwin GOARCH=arm64 go vet ./...)
 
 # Fails on a change that would break a program written against the released commit.
 api: $(BIN)/apidiff-$(APIDIFF)
@@ -71,9 +71,12 @@ conformance:
 bench:
 	cd bench && go run . $(BENCHFLAGS)
 
+bench-step:
+	cd bench && go run ./step
+
 # Shows that every benchmark works, and asserts the allocation counts.
 bench-check:
-	cd bench && go test -count=1 ./... && go run . -rounds 1 -time 20ms
+	cd bench && go test -count=1 ./... && go run . -rounds 1 -time 20ms -protocols 2026-07-28 && go run ./step -rounds 1 -turns 1
 	go test -run '^$$' -bench . -benchtime 1x ./...
 
 fuzz:
