@@ -32,7 +32,7 @@ type contender interface {
 var contenders = []struct {
 	name string
 	open func(ctx context.Context, modelURL string, messages int) (contender, error)
-}{{"Eino", openEino}, {"Patchbay", openAgent}}
+}{{"Eino", openEino}, {"Patchbay", openAgent}, {"Patchbay, a thread on SQLite", openThread}}
 
 // cost is that of one turn.
 type cost struct{ cpu, allocations, bytes, firstToken float64 }
