@@ -25,7 +25,7 @@ func WithProgress(f func(mcp.Progress)) CallOption {
 // WithTimeout allows the call d in all, in place of [Limits].Call and, unless
 // [WithIdleTimeout] is given too, of [Limits].Idle. Unlike a context's deadline,
 // it does not count the time spent waiting for a person. It does count the wait
-// for a turn, and any listing that the call needs.
+// for a slot, and any listing that the call needs.
 func WithTimeout(d time.Duration) CallOption {
 	return func(o *callOptions) { o.Total = d }
 }
