@@ -85,7 +85,7 @@ func (r *relayed) approve(ctx context.Context, p call.Proposal) (bool, error) {
 		return true, nil
 	case call.SameArguments(a.declined, p.Arguments):
 		return refuse(nil)
-	case !grantsOf(r.request().Capabilities()).forms:
+	case !grantsOf(r.request()).forms:
 		return refuse(errors.New("the client cannot show a form"))
 	}
 	form, err := approvalForm(p)

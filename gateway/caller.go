@@ -36,15 +36,15 @@ type callerKey struct {
 func (d *desk) callerOf(req *request) *caller {
 	conn := req.Conn()
 	if conn == nil && d.user.ID == "" {
-		return d.newCaller(req, grantsOf(req.Capabilities()))
+		return d.newCaller(req, grantsOf(req))
 	}
 	key := callerKey{conn: conn, canWait: req.CanWait()}
 	if !key.canWait { // without a handshake, each request may claim others
-		key.grants = grantsOf(req.Capabilities())
+		key.grants = grantsOf(req)
 	}
 	known, ok := d.callers.Load(key)
 	if !ok {
-		if known, ok = d.callers.LoadOrStore(key, d.newCaller(req, grantsOf(req.Capabilities()))); !ok && conn != nil {
+		if known, ok = d.callers.LoadOrStore(key, d.newCaller(req, grantsOf(req))); !ok && conn != nil {
 			d.spawn(func() {
 				<-conn.Context().Done()
 				d.callers.Delete(key)

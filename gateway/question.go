@@ -18,7 +18,11 @@ type grants struct{ sampling, samplingTools, forms, links, roots bool }
 
 var everything = grants{true, true, true, true, true}
 
-func grantsOf(caps mcp.ClientCapabilities) grants {
+func grantsOf(req *request) grants {
+	if !req.Declares("sampling", "elicitation", "roots") {
+		return grants{}
+	}
+	caps := req.Capabilities()
 	s, e := caps.Sampling, caps.Elicitation
 	return grants{
 		sampling: s != nil, samplingTools: s != nil && s.Tools != nil,

@@ -66,7 +66,7 @@ func New(tb testing.TB) *Provider {
 	mux.HandleFunc("GET /authorize", p.authorize)
 	mux.HandleFunc("POST /token", p.token)
 	mux.HandleFunc("POST /register", func(w http.ResponseWriter, _ *http.Request) { reply(w, Claims{"client_id": rand.Text()}) })
-	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if p.Down.Load() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		} else {
@@ -74,7 +74,8 @@ func New(tb testing.TB) *Provider {
 		}
 	}))
 	tb.Cleanup(web.Close)
-	p.URL = web.URL
+	p.URL = "http://" + web.Listener.Addr().String()
+	web.Start()
 	return p
 }
 

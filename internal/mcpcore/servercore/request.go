@@ -4,6 +4,7 @@ package servercore
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/mcp"
@@ -59,6 +60,17 @@ func (c *Call) Meta() mcp.Meta {
 func (c *Call) Client() (info mcp.Implementation) {
 	_ = codec.Unmarshal(c.info, &info) // it is optional, and only for display
 	return info
+}
+
+// Declares reports whether the client's capabilities have any of the named members.
+// It is far cheaper than decoding them.
+func (c *Call) Declares(names ...string) bool {
+	for member := range codec.Members(c.caps) {
+		if slices.Contains(names, string(member)) {
+			return true
+		}
+	}
+	return false
 }
 
 // Capabilities returns what the client serves. One that is malformed is absent.
