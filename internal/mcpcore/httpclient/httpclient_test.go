@@ -262,3 +262,22 @@ func BenchmarkPost(b *testing.B) {
 		}
 	})
 }
+
+func TestRequestsThatCloseMayCutOffShareNoConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		alone := make(chan bool, 8)
+		conn, _ := open(t, func(req *http.Request) (*http.Response, error) {
+			if req.Method != http.MethodGet {
+				alone <- req.Close
+			}
+			return respond(202, "", "Content-Type", jsonType)
+		})
+		conn.(*streamable).offered = "session"
+		send(t.Context(), conn, 0, mcp.NotifyInitialized)
+		send(t.Context(), conn, 0, mcp.NotifyCancelled)
+		_ = conn.Close()
+		if initialized, cancelled, deleted := <-alone, <-alone, <-alone; initialized || !cancelled || !deleted {
+			t.Errorf("Close is %t for a notice, %t for a cancellation and %t for DELETE", initialized, cancelled, deleted)
+		}
+	})
+}

@@ -128,6 +128,9 @@ func (p *post) setHeader(m *transport.Message) {
 		set(header.Method, header.Encode(m.Method))
 		set(header.Name, header.Encode(m.Name))
 	}
+	if m.Method == mcp.NotifyCancelled {
+		parting(p.header)
+	}
 	for name, values := range m.Header {
 		p.header[name] = values
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +33,7 @@ const (
 func (e *endpoint) do(ctx context.Context, send roundTrip, method string, u *url.URL, h http.Header, body []byte) (*http.Response, error) {
 	for hops := 0; ; hops++ {
 		req := http.Request{Method: method, URL: u, Host: e.host, Header: h, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
+		req.Close = slices.Contains(h["Connection"], "close")
 		if e.ownJar {
 			req.Header = h.Clone() // the jar adds to it
 		} else {
@@ -65,6 +67,15 @@ func (e *endpoint) do(ctx context.Context, send roundTrip, method string, u *url
 		excerpt(resp)
 		u, next.User = next, nil
 	}
+}
+
+// parting marks a request that Close may cut off, so that its connection is not
+// used again. net/http hands on the connection of a response without a body before
+// it returns that response, and a cancellation just then would fail the next
+// request on it, which may be another user's.
+func parting(h http.Header) http.Header {
+	h.Set("Connection", "close")
+	return h
 }
 
 // contained makes a request whose RoundTripper, which may be a user's, can panic.

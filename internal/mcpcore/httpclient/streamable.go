@@ -133,7 +133,7 @@ func (c *streamable) Close() error {
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), closeTime)
 		defer cancel()
-		resp, err := c.do(ctx, c.brief, http.MethodDelete, c.url, c.sessionHeader(session, rev), nil)
+		resp, err := c.do(ctx, c.brief, http.MethodDelete, c.url, parting(c.sessionHeader(session, rev)), nil)
 		if err != nil {
 			c.log.Debug("session not ended", "error", c.unreachable(err))
 			return
