@@ -24,7 +24,7 @@ const idlePerUser = 4
 type PoolOptions struct {
 	// Max bounds the open Sessions. The default is 1,000.
 	Max int
-	// MaxIdle bounds those of them that nobody is using. The default is 250.
+	// MaxIdle bounds those of them that nobody is using. The default is 100.
 	MaxIdle int
 	// IdleTime is how long an unused Session stays open. The default is 5 minutes.
 	IdleTime time.Duration
@@ -65,7 +65,7 @@ func (h *Host) NewPool(opts PoolOptions) (*Pool, error) {
 		return nil, errors.New("host: a limit of the pool is negative")
 	}
 	opts.Max = cmp.Or(opts.Max, 1000)
-	opts.MaxIdle = cmp.Or(opts.MaxIdle, 250)
+	opts.MaxIdle = cmp.Or(opts.MaxIdle, 100)
 	opts.IdleTime = cmp.Or(opts.IdleTime, 5*time.Minute)
 	return &Pool{
 		host: h, opts: opts, users: map[string][]*pooled{},

@@ -13,6 +13,7 @@ import (
 	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/store"
 )
 
 // A question is one that the thread asks in place of the Agent: a login before the
@@ -48,7 +49,7 @@ func public(questions []question) ([]agent.Question, error) {
 	for i, q := range questions {
 		var err error
 		if all[i], err = q.public(); err != nil {
-			return nil, fmt.Errorf("thread: question %s: %w", q.ID, err)
+			return nil, fmt.Errorf("thread: question %s: %w: %w", q.ID, store.ErrDamaged, err)
 		}
 	}
 	return all, nil

@@ -125,6 +125,8 @@ func (t *Threads) adopt(ctx context.Context, user string, conv *agent.Conversati
 	switch turn, err = stored.Load(ctx); {
 	case errors.Is(err, store.ErrNotFound):
 		return own, false, nil
+	case err == nil && validate(turn) != nil:
+		err = store.ErrDamaged
 	case err == nil && stored.Busy():
 		return nil, false, errBusy
 	case err == nil && stored.Status() != state.Finished:

@@ -199,10 +199,22 @@ func (r *record) catchUp(ctx context.Context) ([]entry, error) {
 		}
 	}
 	r.read += len(entries)
-	if err := r.turn.Validate(); err != nil {
-		return nil, fmt.Errorf("%w: %w", store.ErrDamaged, err)
+	if len(entries) > 0 {
+		if err := validate(r.turn); err != nil {
+			return nil, fmt.Errorf("%w: %w", store.ErrDamaged, err)
+		}
 	}
 	return entries, nil
+}
+
+func validate(t *state.Turn) error {
+	if len(t.Messages) == 0 && len(t.Calls) > 0 {
+		return errors.New("the turn has calls but no messages")
+	}
+	if err := t.Validate(); err != nil {
+		return err
+	}
+	return (&agent.Conversation{Messages: t.History()}).Validate()
 }
 
 func (r *record) find(messageID string) (sent, bool) {

@@ -18,6 +18,8 @@ import (
 type Change struct {
 	Keep    *int         `json:"keep,omitempty"` // the messages that stay, if not all
 	Message *llm.Message `json:"message,omitempty"`
+	// Replies adds the message that holds the calls' replies, which are stored already.
+	Replies bool `json:"replies,omitempty"`
 
 	Turn      fields       `json:"turn,omitempty"`
 	Memory    fields       `json:"memory,omitempty"`
@@ -45,6 +47,9 @@ func Diff(from, to *state.Turn) ([]Change, error) {
 	keep, added := grown(from.Messages, to.Messages)
 	if keep != nil {
 		changes = append(changes, Change{Keep: keep})
+	}
+	if len(added) > 0 && replied(from) && reflect.DeepEqual(added[0], from.Replies()) {
+		changes, added = append(changes, Change{Replies: true}), added[1:]
 	}
 	for _, m := range added {
 		changes = append(changes, Change{Message: &m})
@@ -77,6 +82,12 @@ func Diff(from, to *state.Turn) ([]Change, error) {
 	return changes, errors.Join(turnErr, memoryErr)
 }
 
+// replied reports whether t has calls, and each its reply.
+func replied(t *state.Turn) bool {
+	open := func(c *state.Call) bool { return c == nil || c.Phase != state.Done || c.Reply == nil }
+	return len(t.Calls) > 0 && !slices.ContainsFunc(t.Calls, open)
+}
+
 func diffCall(index int, from, to *state.Call) (c callChange, err error) {
 	c.Index = index
 	c.KeepNotes, c.Notes = grown(from.Notes, to.Notes)
@@ -107,11 +118,18 @@ func (c *Change) Apply(t *state.Turn) error {
 }
 
 func (c *Change) apply(t *state.Turn) error {
-	if err := errors.Join(cut(&t.Messages, c.Keep), c.Turn.apply(t), c.Memory.apply(&t.Memory), cut(&t.Calls, c.KeepCalls)); err != nil {
+	switch err := cut(&t.Messages, c.Keep); {
+	case err != nil:
 		return err
-	}
-	if c.Message != nil {
+	case c.Message != nil:
 		t.Messages = append(t.Messages, *c.Message)
+	case c.Replies && !replied(t):
+		return errors.New("a call has no reply")
+	case c.Replies:
+		t.Messages = append(t.Messages, t.Replies())
+	}
+	if err := errors.Join(c.Turn.apply(t), c.Memory.apply(&t.Memory), cut(&t.Calls, c.KeepCalls)); err != nil {
+		return err
 	}
 	for _, change := range c.Calls {
 		if change.Index == len(t.Calls) {
