@@ -1,12 +1,17 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/patchbay/patchbay/agent"
+	"github.com/patchbay/patchbay/examples/chat/internal/console"
 	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/sampling"
@@ -21,8 +26,12 @@ var (
 // A grant is what "always" covers: one tool, or sampling by one server.
 type grant struct{ tool, sampler string }
 
-// approve returns nil if the user allows what show describes.
-func (p *person) approve(ctx context.Context, g grant, show func(question)) error {
+// maxEditedBytes bounds the arguments that can be edited on one line.
+const maxEditedBytes = 16 << 10
+
+// approve returns nil if the user allows what show describes. If there are
+// editable arguments, it may also return an [agent.Edit] of them.
+func (p *person) approve(ctx context.Context, g grant, editable json.RawMessage, show func(question)) error {
 	granted := func() bool {
 		_, ok := p.always.Load(g)
 		return ok
@@ -33,46 +42,83 @@ func (p *person) approve(ctx context.Context, g grant, show func(question)) erro
 	if !p.ui.Attended() {
 		return errUnattended
 	}
+	words := []string{"yes, once", "always", "no"}
+	if len(editable) > 0 && len(editable) <= maxEditedBytes {
+		words = slices.Insert(words, 1, "edit")
+	}
 	return p.ask(ctx, func(q question) error {
 		if granted() { // while this question waited its turn
 			return nil
 		}
 		show(q)
-		word, err := q.choose("Allow?", "yes, once", "always", "no")
-		switch word {
-		case "always":
-			p.always.Store(g, true)
-		case "no":
-			return errDenied
+		for {
+			word, reason, err := q.choose("Allow?", words...)
+			switch word {
+			case "always":
+				p.always.Store(g, true)
+			case "edit":
+				if err = q.edit(editable); err == nil {
+					continue
+				}
+			case "no":
+				if err = errDenied; reason != "" {
+					err = fmt.Errorf("%w: %s", errDenied, reason)
+				}
+			}
+			return err
 		}
-		return err
 	})
 }
 
-func (p *person) approveTool(ctx context.Context, tool session.Tool, args json.RawMessage) error {
-	return p.approve(ctx, grant{tool: tool.QualifiedName}, func(q question) {
-		q.title("Run " + styled.Bold.Line(tool.QualifiedName) + "  " + headline(tool.Description).Cut(60))
-		// The arguments are never cut: what is approved is what runs.
-		if text := string(args); len(text) > 70 {
-			q.show(styled.Cyan.Block(indentJSON(args)))
-		} else if text != "{}" {
-			q.show(styled.Cyan.Line(text))
+// edit returns an [agent.Edit], after which the agent asks about the new
+// arguments, or nil if the user left them as they were.
+func (q question) edit(args json.RawMessage) error {
+	var before bytes.Buffer
+	if err := json.Compact(&before, args); err != nil {
+		return err
+	}
+	for text := before.String(); ; {
+		var err error
+		text, err = q.Ask(console.Prompt{Label: questionBar + styled.Bold.Line("Arguments") + " › ", Text: text})
+		if text = strings.TrimSpace(text); err != nil && !errors.Is(err, io.EOF) {
+			return err
 		}
-	})
+		var fields map[string]json.RawMessage
+		switch {
+		case text == "" || text == before.String():
+			return nil
+		case json.Unmarshal([]byte(text), &fields) == nil && fields != nil:
+			return agent.Edit(json.RawMessage(text))
+		}
+		q.show(styled.Red.Line("The arguments must be one JSON object."))
+	}
+}
+
+// showCall never cuts the arguments: what is approved is what runs.
+func (q question) showCall(tool session.Tool, args json.RawMessage) {
+	q.title("Run " + styled.Bold.Line(tool.QualifiedName) + "  " + headline(tool.Description).Cut(60))
+	if text := string(args); len(text) > 70 {
+		q.show(styled.Cyan.Block(indentJSON(args)))
+	} else if text != "{}" {
+		q.show(styled.Cyan.Line(text))
+	}
 }
 
 // approveModelCall asks before the model runs anything that is not known to be harmless.
 func (p *person) approveModelCall(ctx context.Context, call agent.Call) error {
-	if call.Tool.NeedsApproval || call.Tool.Mutating && !p.autoApprove(call.Tool) {
-		return p.approveTool(ctx, call.Tool, call.Arguments)
+	if !call.Tool.NeedsApproval && (!call.Tool.Mutating || p.autoApprove(call.Tool)) {
+		return nil
 	}
-	return nil
+	return p.approve(ctx, grant{tool: call.Tool.QualifiedName}, call.Arguments, func(q question) {
+		q.showCall(call.Tool, call.Arguments)
+		p.hintOnce.Do(func() { q.show(styled.Dim.Line(`A no can tell the model why, as in "n use the other file".`)) })
+	})
 }
 
 // approvePolicyCall asks about a call that the user typed. The Session comes
 // here only if the config's policy demands it.
 func (p *person) approvePolicyCall(ctx context.Context, call *session.Call) error {
-	return p.approveTool(ctx, call.Tool, call.Arguments)
+	return p.approve(ctx, grant{tool: call.Tool.QualifiedName}, nil, func(q question) { q.showCall(call.Tool, call.Arguments) })
 }
 
 // autoApproved returns the test for the tools that the config lets run unasked.
@@ -86,7 +132,7 @@ func autoApproved(opts host.Options) func(session.Tool) bool {
 
 // approveSampling shows all that a server wants to put to the model.
 func (p *person) approveSampling(ctx context.Context, req *sampling.Request) error {
-	err := p.approve(ctx, grant{sampler: req.Origin.Server}, func(q question) {
+	err := p.approve(ctx, grant{sampler: req.Origin.Server}, nil, func(q question) {
 		q.title(asker(req.Origin) + styled.Plain.Linef(" wants to use your model, for up to %d tokens", req.Params.MaxTokens))
 		if req.Params.SystemPrompt != "" {
 			q.show(styled.Dim.Line("system: ") + styled.Cyan.Block(req.Params.SystemPrompt))

@@ -18,7 +18,7 @@ import (
 )
 
 // chat is the state of the program. The main loop's goroutine owns it; person,
-// board, roots and sampled are also reached from servers' requests.
+// board, roots, sampled and model are also reached from servers' requests.
 type chat struct {
 	ui      *console.Console
 	board   board
@@ -29,12 +29,16 @@ type chat struct {
 	host    *host.Host
 	session *session.Session
 	agent   *agent.Agent // nil without a model
-	model   string
+	options agent.Options
+	model   modelChoice
 
 	conversation agent.Conversation
 	attached     []llm.Part // for the next message
 	lastTurn     llm.Usage
 	file         savedFile
+	autosave     autosave
+	underWay     turnRecord
+	noSave       bool
 	omitted      map[string]bool // tools that the model cannot be offered, once reported
 }
 
@@ -42,9 +46,17 @@ var errQuit = errors.New("quit")
 
 func (c *chat) greet(ctx context.Context, demos bool) {
 	if c.ui.Attended() {
+		name := "no model"
+		if model := c.model.get(); model != nil {
+			name = cmp.Or(model.Model(), model.String())
+		}
 		tools, _ := c.session.Tools(ctx) // an error here leaves a count of 0
 		c.ui.Note(styled.Bold.Line("Patchbay chat") + styled.Dim.Linef(" · %s · %s, %s · /help for commands",
-			cmp.Or(c.model, "no model"), count(len(c.session.Status()), "server"), count(len(tools), "tool")))
+			name, count(len(c.session.Status()), "server"), count(len(tools), "tool")))
+	}
+	if n := len(c.conversation.Messages); n > 0 {
+		c.ui.Note(styled.Plain.Linef("Continuing a conversation of %s.", count(n, "message")))
+		c.ui.Note(c.recap()...)
 	}
 	if c.agent == nil {
 		c.ui.Note(
@@ -96,7 +108,10 @@ func (c *chat) handle(ctx context.Context, line string) (err error) {
 	case name[0] == '/' && !strings.Contains(name[1:], "/"): // a path is not a command
 		err = c.command(ctx, name, rest)
 	default:
-		err = c.say(ctx, llm.User(line))
+		var message llm.Message
+		if message, err = c.message(line); err == nil {
+			err = c.say(ctx, message)
+		}
 	}
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)

@@ -32,6 +32,8 @@ func (c *chat) commands() []command {
 		{"/prompts", "", "list the servers' prompts", c.listPrompts, nil},
 		{"/prompt", "NAME [KEY=VALUE ...]", "send a prompt to the model", c.prompt, c.completePrompt},
 		{"/roots", "[add|remove DIR]", "the folders that servers are told of", c.editRoots, completeRoots},
+		{"/model", "[NAME [URL]]", "show the model, or go on with another", c.changeModel, completeModel},
+		{"/compact", "", "have the model go on from a summary", c.compact, nil},
 		{"/usage", "", "the tokens used", c.showUsage, nil},
 		{"/retry", "", "go on with a turn that failed or was canceled", c.retry, nil},
 		{"/save", "[FILE]", "save the conversation", c.save, completePath},
@@ -65,8 +67,8 @@ func (c *chat) help(context.Context, string) error {
 		rows = append(rows, []styled.Text{styled.Bold.Line(cmd.name) + " " + styled.Plain.Line(cmd.args), styled.Dim.Line(cmd.help)})
 	}
 	c.ui.Print(styled.Columns(rows, c.ui.Width())...)
-	c.ui.Print("", "Anything else goes to the model. Tab completes, ↑ and ↓ recall,",
-		"Alt-Enter adds a line, Ctrl-C cancels and Ctrl-D leaves.")
+	c.ui.Print("", "Anything else goes to the model, and @FILE in it attaches text, an image or a PDF.",
+		"Tab completes, ↑ and ↓ recall, Alt-Enter adds a line, Ctrl-C cancels, Ctrl-D leaves.")
 	return nil
 }
 

@@ -14,3 +14,12 @@ func TestLongConversationIsCompacted(t *testing.T) {
 	}
 	pipe(t, exitUsage, "", model.with("--context-tokens", "0")...)
 }
+
+func TestCompactOnRequest(t *testing.T) {
+	u := newUser(t)
+	inOrder(t, u.chat(0, "/compact\nthe early words\n/compact\n/compact\n"), "nothing new", "nothing new", "Compacted 2 messages", "Noted.")
+	u.chat(0, "later\n", "--continue")
+	if inOrder(t, u.model.request(), "summary of the earlier conversation", "later"); strings.Contains(u.model.request(), "early words") {
+		t.Errorf("the model still reads %s", u.model.request())
+	}
+}

@@ -19,6 +19,9 @@ const completeWait = 2 * time.Second
 func (c *chat) complete(ctx context.Context, text string) (start int, words []string) {
 	ctx, cancel := context.WithTimeout(ctx, completeWait)
 	defer cancel()
+	if start, words = completeMention(ctx, text); len(words) > 0 || text != "" && text[0] != '/' {
+		return start, words
+	}
 	name, args, hasArgs := strings.Cut(text, " ")
 	for _, cmd := range c.commands() {
 		if hasArgs && cmd.name == name && cmd.complete != nil {

@@ -50,7 +50,7 @@ func (p *person) elicit(ctx context.Context, origin mcp.Origin, message string, 
 
 // consent is choose with two more answers, which end the question.
 func (q question) consent(label string, words ...string) (string, error) {
-	word, err := q.choose(label, append(words, "no", "cancel")...)
+	word, _, err := q.choose(label, append(words, "no", "cancel")...)
 	switch word {
 	case "no":
 		err = errDenied

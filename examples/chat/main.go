@@ -1,6 +1,6 @@
 // Chat is a terminal chat with a model that has the tools of many MCP servers:
 //
-//	go run ./examples/chat [--config F] [--model M] [--base-url URL] [--context-tokens N] [--code] [--yes] [-p PROMPT]
+//	go run ./examples/chat [--config F] [--model M] [--continue] [-p PROMPT] ...
 //
 // Without a config it starts two demo servers, and without a model its slash
 // commands still work. docs/chat.md is its manual.
@@ -24,18 +24,21 @@ import (
 	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
-const usageText = `Usage: chat [--config F] [--model M] [--base-url URL] [--context-tokens N] [--code] [--yes] [-p PROMPT]
+const usageText = `Usage: chat [--config F] [--model M] [--continue] [-p PROMPT] ...
 
   --config F      the servers to use, as Claude, Cursor or VS Code list them (default: two demos)
   --model M       anthropic:NAME, gemini:NAME, openai:NAME, ollama:NAME (default: by the API key that is set)
   --base-url URL  an endpoint that speaks Chat Completions; it needs no key
+  --system TEXT   the system prompt, in place of the chat's own
+  --continue      take up the last conversation
+  --no-save       do not keep this conversation for --continue
   --context-tokens N
                   how much of the model's window to use; older turns are summarised (default: 100000)
   --code          have the model call the tools from scripts that it writes
   --yes           approve tool calls and sampling without asking
-  -p PROMPT       run one turn, and print only the answer
+  -p PROMPT       run one turn, and print only the answer; piped input joins the prompt
 
-In the chat, /help lists the commands.
+In the chat, /help lists the commands, and @FILE attaches a file.
 `
 
 // demoFlag makes the program a demo server, which is how it starts them.
@@ -56,9 +59,9 @@ var (
 type setupError struct{ error }
 
 type flags struct {
-	config, model, baseURL, prompt string
-	yes, code                      bool
-	contextTokens                  int
+	config, model, baseURL, system, prompt string
+	yes, code, resume, noSave              bool
+	contextTokens                          int
 }
 
 func main() {
@@ -114,6 +117,9 @@ func parseFlags(args []string) (f flags, err error) {
 		}
 		return nil
 	})
+	set.StringVar(&f.system, "system", systemPrompt, "")
+	set.BoolVar(&f.resume, "continue", false, "")
+	set.BoolVar(&f.noSave, "no-save", false, "")
 	set.BoolVar(&f.code, "code", false, "")
 	set.BoolVar(&f.yes, "yes", false, "")
 	set.Func("p", "", func(prompt string) error {

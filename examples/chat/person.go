@@ -22,6 +22,7 @@ type person struct {
 	yes         bool // --yes
 	autoApprove func(session.Tool) bool
 	always      sync.Map // the set of grants that were answered with "always"
+	hintOnce    sync.Once
 }
 
 // questionBar marks the lines of a question, so that no text in one can pass for the chat's own.
@@ -57,8 +58,9 @@ func (q question) show(text styled.Text) {
 }
 
 // choose asks until it gets one of the words or its first letter. There is no
-// default: consent is typed. The end of input picks the last word.
-func (q question) choose(label string, words ...string) (string, error) {
+// default: consent is typed. The end of input picks the last word. Only a "no"
+// may have more words after it, which are its reason.
+func (q question) choose(label string, words ...string) (word, reason string, err error) {
 	prompt := questionBar + styled.Bold.Line(label)
 	separator := styled.Text(" ")
 	for _, word := range words {
@@ -68,16 +70,20 @@ func (q question) choose(label string, words ...string) (string, error) {
 	for {
 		text, err := q.Ask(console.Prompt{Label: prompt + " › "})
 		if errors.Is(err, io.EOF) {
-			return words[len(words)-1], nil
+			return words[len(words)-1], "", nil
 		} else if err != nil {
-			return "", err
+			return "", "", err
 		}
-		text = strings.ToLower(strings.TrimSpace(text))
+		text = strings.TrimSpace(text)
+		if first, rest := cutWord(text); slices.Contains([]string{"n", "no"}, strings.ToLower(strings.TrimRight(first, ",.:;!"))) {
+			return "no", rest, nil
+		}
+		text = strings.ToLower(text)
 		if text == "o" || text == "once" {
 			text = "y"
 		}
 		if i := slices.IndexFunc(words, func(word string) bool { return text != "" && strings.HasPrefix(word, text) }); i >= 0 {
-			return words[i], nil
+			return words[i], "", nil
 		}
 	}
 }
@@ -86,7 +92,7 @@ func (q question) choose(label string, words ...string) (string, error) {
 func (p *person) confirm(ctx context.Context, title, label string) (yes bool, err error) {
 	err = p.ask(ctx, func(q question) error {
 		q.title(styled.Plain.Line(title))
-		word, err := q.choose(label, "yes", "no")
+		word, _, err := q.choose(label, "yes", "no")
 		yes = word == "yes"
 		return err
 	})

@@ -97,7 +97,7 @@ func TestTheUserHearsWhySamplingFailed(t *testing.T) {
 func TestOneTurnPrintsOnlyTheAnswer(t *testing.T) {
 	t.Parallel()
 	model := newModel(t)
-	stdout, stderr := pipe(t, 0, "/tools\n", model.with("--yes", "-p", `call demo__echo {"text":"**hi**"}`)...)
+	stdout, stderr := pipe(t, 0, "", model.with("--yes", "-p", `call demo__echo {"text":"**hi**"}`)...)
 	if stdout != "The tool said: **hi**\n" {
 		t.Errorf("stdout = %q", stdout)
 	}

@@ -63,6 +63,7 @@ func (c *chat) prompt(ctx context.Context, text string) error {
 	}
 	c.conversation.Messages = append(c.conversation.Messages, messages...)
 	if messages[len(messages)-1].Role == llm.RoleAssistant {
+		c.keep(&c.conversation)
 		return nil // the prompt leaves the next word to the user
 	}
 	return c.say(ctx, llm.Message{})

@@ -64,7 +64,7 @@ func (c *chat) attach(ctx context.Context, args string) error {
 	return err
 }
 
-// modelPart turns a block into what a model takes: text, an image or audio.
+// modelPart turns a block into what a model takes: text, an image, a PDF or audio.
 func modelPart(block mcp.Content) llm.Part {
 	mimeType, encoded := block.MIMEType, block.Data
 	if r := block.Resource; r != nil {
@@ -75,8 +75,10 @@ func modelPart(block mcp.Content) llm.Part {
 	}
 	switch data, err := base64.StdEncoding.DecodeString(encoded); {
 	case err != nil || len(data) == 0:
-	case slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mimeType):
+	case slices.Contains(imageTypes, mimeType):
 		return llm.Image(data, mimeType)
+	case mimeType == pdfType && block.Resource != nil:
+		return llm.Document(data, mimeType, block.Resource.URI)
 	case strings.HasPrefix(mimeType, "audio/"):
 		return llm.Audio(data, mimeType)
 	}

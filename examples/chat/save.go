@@ -56,13 +56,21 @@ func (c *chat) resume(ctx context.Context, path string) error {
 	}
 	messages := conversation.Messages
 	c.file = savedFile{path, sum, len(messages)}
+	c.keep(&c.conversation)
 	c.ui.Print(styled.Plain.Linef("Resumed %s from %s.", count(len(messages), "message"), path))
+	c.ui.Print(c.recap()...)
+	return nil
+}
+
+// recap returns a line for each of the last messages.
+func (c *chat) recap() (lines []styled.Text) {
+	messages := c.conversation.Messages
 	for _, m := range messages[max(len(messages)-6, 0):] {
 		if text := strings.Join(strings.Fields(m.Text()), " "); text != "" {
-			c.ui.Print(styled.Dim.Linef("  %s: %s", m.Role, gist(text)).Cut(cmp.Or(c.ui.Width(), gistBytes)))
+			lines = append(lines, styled.Dim.Linef("  %s: %s", m.Role, gist(text)).Cut(cmp.Or(c.ui.Width(), gistBytes)))
 		}
 	}
-	return nil
+	return lines
 }
 
 func (c *chat) startOver(ctx context.Context, _ string) error {
@@ -75,11 +83,11 @@ func (c *chat) startOver(ctx context.Context, _ string) error {
 
 // replace changes the conversation, unless a person wants to keep an unsaved one.
 func (c *chat) replace(ctx context.Context, next agent.Conversation) (ok bool, err error) {
-	if c.ui.Attended() && len(c.conversation.Messages) > c.file.messages {
+	if c.ui.Attended() && (c.noSave || c.autosave.failing) && len(c.conversation.Messages) > c.file.messages {
 		if yes, err := c.person.confirm(ctx, "This conversation is not saved.", "Leave it?"); !yes {
 			return false, err
 		}
 	}
-	c.conversation, c.file, c.attached, c.lastTurn = next, savedFile{}, nil, llm.Usage{}
+	c.conversation, c.file, c.autosave, c.attached, c.lastTurn = next, savedFile{}, autosave{}, nil, llm.Usage{}
 	return true, nil
 }

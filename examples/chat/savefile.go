@@ -27,8 +27,8 @@ type conversationFile struct {
 type checksum [sha256.Size]byte
 
 func readConversation(path string) (*agent.Conversation, checksum, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, checksum{}, fmt.Errorf("%s is not a regular file", path)
+	if err := checkRegular(path); err != nil {
+		return nil, checksum{}, err
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {

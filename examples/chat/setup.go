@@ -27,17 +27,14 @@ const systemPrompt = "You are an assistant in a terminal. Use the tools when the
 // startWait is how long a person waits for slow servers, which then join later.
 const startWait = 10 * time.Second
 
-var errNoModel = errors.New("no model is set: set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY,\n" +
-	"or pass --base-url URL --model NAME")
-
 // converse wires a model, a host and the console together, and runs the chat.
 func converse(ctx context.Context, ui *console.Console, f flags) error {
-	c := &chat{ui: ui, person: &person{ui: ui, yes: f.yes}}
+	c := &chat{ui: ui, person: &person{ui: ui, yes: f.yes}, noSave: f.noSave}
 	c.person.board = &c.board
 	ui.Show(c.board.view)
 	defer ui.Show(nil)
 
-	model, err := models.FromEnv(models.Options{Model: f.model, BaseURL: f.baseURL})
+	err := c.model.choose(f.model, f.baseURL)
 	if errors.Is(err, models.ErrNoModel) && f.model == "" && f.baseURL == "" {
 		if f.prompt != "" {
 			return setupError{errNoModel}
@@ -45,7 +42,18 @@ func converse(ctx context.Context, ui *console.Console, f flags) error {
 	} else if err != nil {
 		return setupError{err}
 	}
-	opts, err := c.hostOptions(ctx, f.config, model)
+	if f.resume {
+		if err := c.continueLast(); err != nil {
+			return setupError{err}
+		}
+	}
+	var prompt llm.Message
+	if f.prompt != "" {
+		if prompt, err = c.promptMessage(ctx, f.prompt); err != nil {
+			return setupError{err}
+		}
+	}
+	opts, err := c.hostOptions(ctx, f.config)
 	if err != nil {
 		return setupError{err}
 	}
@@ -56,24 +64,21 @@ func converse(ctx context.Context, ui *console.Console, f flags) error {
 	if err := c.connect(ctx, opts.Servers, f.prompt == "" && ui.Attended()); err != nil {
 		return err
 	}
-	if model != nil {
-		c.model = model.Model()
-		options := agent.Options{
-			Provider: model, System: systemPrompt, Approve: c.person.approveModelCall,
-			Compaction: &agent.Compaction{}, Limits: agent.Limits{ContextTokens: f.contextTokens},
-		}
-		if f.code {
-			if err := useCodeMode(&options); err != nil {
-				return err
-			}
-		}
-		if c.agent, err = agent.New(c.session, options); err != nil {
+	c.options = agent.Options{
+		System: f.system, Approve: c.person.approveModelCall, Hooks: agent.Hooks{Model: c.keepStep},
+		Compaction: &agent.Compaction{}, Limits: agent.Limits{ContextTokens: f.contextTokens},
+	}
+	if f.code {
+		if err := useCodeMode(&c.options); err != nil {
 			return err
 		}
 	}
+	if err := c.startAgent(); err != nil {
+		return err
+	}
 	if f.prompt != "" {
 		defer c.watchServers(ctx)()
-		return c.answerOnce(ctx, f.prompt)
+		return c.answerOnce(ctx, prompt)
 	}
 	c.greet(ctx, f.config == "")
 	defer c.watchServers(ctx)()
@@ -81,7 +86,7 @@ func converse(ctx context.Context, ui *console.Console, f flags) error {
 }
 
 // hostOptions reads the config, and adds what servers may ask of the chat.
-func (c *chat) hostOptions(ctx context.Context, config string, model models.Provider) (opts host.Options, err error) {
+func (c *chat) hostOptions(ctx context.Context, config string) (opts host.Options, err error) {
 	if config == "" {
 		// The user's own servers get no root but those of the config: some take the
 		// roots in place of the folders that their arguments allow them.
@@ -105,9 +110,9 @@ func (c *chat) hostOptions(ctx context.Context, config string, model models.Prov
 		Elicitation: elicitation.Handler{Form: c.person.form, Link: c.person.link},
 		Roots:       c.roots.Handler(),
 	}
-	if model != nil {
+	if model := c.model.get(); model != nil {
 		bridge, err := sampling.NewBridge(sampling.Options{
-			Models:  []sampling.Model{{Name: cmp.Or(model.Model(), "default"), Provider: samplingModel{model, c.ui}}},
+			Models:  []sampling.Model{{Name: cmp.Or(model.Model(), "default"), Provider: samplingModel{&c.model, c.ui}}},
 			Approve: c.person.approveSampling,
 			OnUsage: func(origin mcp.Origin, _ string, u llm.Usage) { c.sampled.add(origin.Server, u) },
 		})
@@ -125,20 +130,6 @@ func (c *chat) hostOptions(ctx context.Context, config string, model models.Prov
 		}
 	}
 	return opts, nil
-}
-
-// A samplingModel tells the user why it failed, which the server is not told.
-type samplingModel struct {
-	llm.Provider
-	ui *console.Console
-}
-
-func (m samplingModel) Generate(ctx context.Context, req *llm.Request, onDelta func(llm.Delta)) (*llm.Response, error) {
-	res, err := m.Provider.Generate(ctx, req, onDelta)
-	if err != nil && ctx.Err() == nil {
-		m.ui.Note(styled.Red.Block("A server's request to the model failed: " + err.Error()).Lines()...)
-	}
-	return res, err
 }
 
 // demoOptions runs this very program twice more. Only docs is trusted, so its

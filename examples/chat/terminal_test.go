@@ -75,9 +75,18 @@ func TestInATerminal(t *testing.T) {
 	// An approval, which what was typed ahead does not answer.
 	term.shows(ready + "$")
 	term.press(`call demo__echo {"text":"first"}`, "Enter", "y")
-	term.answer(allow, "n")
-	term.shows("Run demo:echo", `"first"`, "The tool said:", "said no", "\n› y$")
+	term.answer(allow, "No, Ask Bob")
+	term.shows("Run demo:echo", `"first"`, "The tool said:", "said no", "Ask Bob", "\n› y$")
 	term.press("BSpace")
+
+	// An approval of edited arguments, after a mistake in them.
+	term.answer(ready, `call demo__echo {"text": "draft"}`)
+	term.answer(allow, "e")
+	term.answer(`Arguments › {"text":"draft"}`, "!")
+	term.shows("one JSON object", `Arguments › {"text":"draft"}!$`)
+	term.press("BSpace", "Left", "Left", "ed", "Enter")
+	term.answer(`{"text":"drafted"}`+"\n│ Allow? [y]es, once · [e]dit · "+allow, "y")
+	term.shows("demo:echo ok", "The tool said:", "drafted")
 
 	// A form, with a mistake, a completion and a second pass.
 	term.answer(ready, "call demo__order {}")

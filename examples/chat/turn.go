@@ -38,8 +38,8 @@ func (c *chat) say(ctx context.Context, message llm.Message) error {
 }
 
 // answerOnce is the whole program under -p.
-func (c *chat) answerOnce(ctx context.Context, prompt string) error {
-	res, err := c.turn(ctx, llm.User(prompt), nil)
+func (c *chat) answerOnce(ctx context.Context, prompt llm.Message) error {
+	res, err := c.turn(ctx, prompt, nil)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
@@ -53,6 +53,11 @@ func (c *chat) answerOnce(ctx context.Context, prompt string) error {
 // turn runs the agent. Its calls are always shown, and its words if answer is not nil.
 func (c *chat) turn(ctx context.Context, message llm.Message, answer *answerView) (*agent.Result, error) {
 	defer c.board.busy("Thinking")()
+	c.underWay = turnRecord{conversation: c.conversation}
+	if len(message.Parts) > 0 {
+		c.keepSoFar(message)
+	}
+	defer c.keep(&c.conversation)
 	calls := map[string]*runningCall{}
 	res, err := c.agent.Run(ctx, &c.conversation, message, func(e agent.Event) {
 		switch e.Kind {
@@ -68,6 +73,7 @@ func (c *chat) turn(ctx context.Context, message llm.Message, answer *answerView
 		case agent.Progress:
 			c.board.advance(calls[e.Call.ID], e.Progress)
 		case agent.ToolFinished:
+			c.underWay.called = true
 			c.board.finish(calls[e.Call.ID])
 			c.ui.Note(briefResult(calls[e.Call.ID], e.Result, c.ui.Width())...)
 		case agent.ToolOmitted:
@@ -144,6 +150,24 @@ func (a *answerView) show(finished, tail []styled.Text) {
 	if len(finished) > 0 {
 		a.ui.Print(finished...)
 	}
+}
+
+func (c *chat) compact(ctx context.Context, _ string) error {
+	messages := len(c.conversation.Messages)
+	switch {
+	case c.agent == nil:
+		return errNoModel
+	case messages == c.conversation.Memory.Summarized:
+		return errors.New("there is nothing new to compact")
+	}
+	defer c.board.busy("Summarising")()
+	defer c.keep(&c.conversation)
+	if err := c.agent.Compact(ctx, &c.conversation); err != nil {
+		return err
+	}
+	c.ui.Print(styled.Plain.Linef("Compacted %s. The model goes on from this summary:", count(messages, "message")))
+	c.ui.Print(styled.Indent(styled.Dim.Block(c.conversation.Memory.Summary).Wrap(min(c.ui.Width(), proseWidth)-2), "  ", "  ")...)
+	return nil
 }
 
 func (c *chat) retry(ctx context.Context, _ string) error {

@@ -1,100 +1,121 @@
 // Package console is the chat's keyboard and screen.
 //
-// On a terminal, finished lines scroll away as usual, and below them a live area
-// is redrawn: whatever is still changing, and the line being typed. Anywhere
-// else the console reads and writes plain lines.
+// On a terminal, finished lines scroll away as usual, and below them Bubble Tea
+// draws a live area: whatever is still changing, and the line being typed.
+// Anywhere else the console reads and writes plain lines.
 package console
 
 import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"sync"
 
 	"golang.org/x/term"
+
+	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
 // ErrInterrupted is the cause of a context that Ctrl-C ended.
 var ErrInterrupted = errors.New("interrupted")
 
+// A View draws the live area at a width. It is called many times a second, and
+// must not call the Console.
+type View func(width int) []styled.Text
+
+// A device is a screen or a plain pair of streams.
+type device interface {
+	// print writes finished lines, which with note set are not the output that a script is after.
+	print(lines []styled.Text, note bool)
+	// read reads a line. While it waits, it steps aside for each channel that it
+	// receives on lend, until that is closed.
+	read(ctx context.Context, p Prompt, lend <-chan chan struct{}) (string, error)
+	// holdInput sets aside what was typed so far. If the device can, giveBack has it read next.
+	holdInput() (giveBack func())
+	close()
+}
+
 // A Console is safe for concurrent use, and must be closed.
 type Console struct {
-	in, out, notes *os.File
-	attended       bool
-	color          bool
-	cooked         *term.State // the terminal as it was found; nil unless it is raw now
-	closed         chan struct{}
-	broken         chan struct{}
-	ticking        sync.WaitGroup
+	device
+	attended bool
+	broken   chan struct{}
 
 	floor chan struct{}      // held by whoever reads the keyboard
 	lend  chan chan struct{} // the main prompt takes from it, and waits until that is closed
 
-	reading sync.Once
-	lines   chan string   // if not raw; closed at the end of input
-	arrived chan struct{} // if raw: there may be new keys
-
 	mu      sync.Mutex
-	keys    []key
-	readErr error
 	cancels map[*context.CancelCauseFunc]struct{}
-	screen  screen
 }
 
 // Open takes over in and out. Remarks and questions go to notes unless there is
 // a live area. With plain set there is none, even on a terminal.
 func Open(in, out, notes *os.File, plain bool) *Console {
 	c := &Console{
-		in: in, out: out, notes: notes,
-		closed: make(chan struct{}), broken: make(chan struct{}),
-		floor: make(chan struct{}, 1), lend: make(chan chan struct{}),
-		lines: make(chan string), arrived: make(chan struct{}, 1),
+		broken: make(chan struct{}), floor: make(chan struct{}, 1), lend: make(chan chan struct{}),
 		cancels: map[*context.CancelCauseFunc]struct{}{},
 	}
+	fail := sync.OnceFunc(func() { close(c.broken) })
+	if !plain && isTerminal(in) && isTerminal(out) && os.Getenv("TERM") != "dumb" {
+		if s, ok := openScreen(in, out, c.Interrupt, fail); ok {
+			c.device, c.attended = s, true
+			return c
+		}
+	}
 	c.attended = isTerminal(in) && isTerminal(notes)
-	if plain || !isTerminal(in) || !isTerminal(out) || os.Getenv("TERM") == "dumb" || !enableEscapes(out) {
-		return c
-	}
-	cooked, err := term.MakeRaw(int(in.Fd()))
-	if err != nil {
-		return c
-	}
-	c.cooked, c.attended, c.notes = cooked, true, out
-	c.color = os.Getenv("NO_COLOR") == ""
-	c.write(out, pasteOn)
-	c.ticking.Go(c.tick)
-	go c.readKeys() // a read of a terminal cannot be interrupted: this ends with the process
+	c.device = openStreams(in, out, notes, c.attended, fail)
 	return c
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // Close leaves the terminal as it was found.
-func (c *Console) Close() {
-	close(c.closed)
-	c.ticking.Wait()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.Live() {
-		c.release()
-		c.screen.released = true
-	}
-}
-
-// release removes the live area and leaves raw mode. The caller holds mu.
-func (c *Console) release() {
-	c.write(c.out, c.screen.erase(c.size())+pasteOff+showCursor)
-	_ = term.Restore(int(c.in.Fd()), c.cooked) // it fails only if the terminal is gone
-}
+func (c *Console) Close() { c.close() }
 
 // Attended reports whether there is a person to ask.
 func (c *Console) Attended() bool { return c.attended }
 
 // Live reports whether there is a live area.
-func (c *Console) Live() bool { return c.cooked != nil }
+func (c *Console) Live() bool {
+	_, live := c.device.(*screen)
+	return live
+}
 
 // Color reports whether styles are shown.
-func (c *Console) Color() bool { return c.color }
+func (c *Console) Color() bool {
+	s, live := c.device.(*screen)
+	return live && s.color
+}
+
+// Width returns the columns to fit output to, or 0 for no limit.
+func (c *Console) Width() int {
+	if s, live := c.device.(*screen); live {
+		return s.size().Width - 1
+	}
+	return 0
+}
+
+// Print writes finished lines of output.
+func (c *Console) Print(lines ...styled.Text) { c.print(lines, false) }
+
+// Note writes finished lines that are not the output a script is after.
+func (c *Console) Note(lines ...styled.Text) { c.print(lines, true) }
+
+// Stream writes a piece of output at once, where there is no live area. The
+// next Print or Note finishes the line, even if it has none of its own.
+func (c *Console) Stream(piece styled.Text) {
+	if s, plain := c.device.(*streams); plain {
+		s.stream(piece)
+	}
+}
+
+// Show has view draw the live area from now on. A nil view empties it.
+func (c *Console) Show(view View) {
+	if s, live := c.device.(*screen); live {
+		s.do(func(m *model) { m.view = view })
+	}
+}
 
 // Broken is closed once output has failed, as when the reader of a pipe has left.
 func (c *Console) Broken() <-chan struct{} { return c.broken }
@@ -113,13 +134,23 @@ func (c *Console) Interruptible(ctx context.Context) (_ context.Context, stop fu
 	}
 }
 
-// Interrupt does what Ctrl-C does: it ends every interruptible context and
-// forgets what was typed ahead.
+// Interrupt ends every interruptible context, as Ctrl-C does.
 func (c *Console) Interrupt() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.keys = nil
 	for cancel := range c.cancels {
 		(*cancel)(ErrInterrupted)
 	}
+}
+
+// render joins lines, with or without their styles.
+func render(lines []styled.Text, color bool) string {
+	rendered := make([]string, len(lines))
+	for i, line := range lines {
+		if !color {
+			line = line.Strip()
+		}
+		rendered[i] = string(line)
+	}
+	return strings.Join(rendered, "\n")
 }

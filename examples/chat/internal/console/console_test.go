@@ -1,16 +1,12 @@
 package console
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"os"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/patchbay/patchbay/examples/chat/internal/styled"
-	"github.com/patchbay/patchbay/termtext"
 )
 
 func ExampleConsole_Stream() {
@@ -22,53 +18,6 @@ func ExampleConsole_Stream() {
 	// Output:
 	// an unfinished line
 	// the next
-}
-
-func readAll(typed string) (keys []key) {
-	for r := bufio.NewReader(strings.NewReader(typed)); ; {
-		k, err := readKey(r)
-		if err != nil {
-			return keys
-		}
-		keys = append(keys, k)
-	}
-}
-
-func TestKeys(t *testing.T) {
-	got := readAll("é\x1b[1~\x1b[15~\x1b\r\x1b[200~a\r\n\x03b\x1b[201~\n")
-	want := []key{{insert: "é"}, {stroke: "\x1b[H"}, {}, {insert: "\n"}, {insert: "a\n␃b"}, {stroke: "\r"}}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func FuzzKeys(f *testing.F) {
-	f.Add("a\x1b[200~\x1b[201~\x1b[1;5D\xff\x1b")
-	f.Fuzz(func(t *testing.T, typed string) {
-		for _, k := range readAll(typed) {
-			if k.insert != termtext.Clean(k.insert) {
-				t.Errorf("%q inserts %q", typed, k.insert)
-			}
-		}
-	})
-}
-
-func TestLayoutPlacesTheCursor(t *testing.T) {
-	for _, tt := range []struct {
-		in          input
-		rows        []styled.Text
-		row, column int
-	}{
-		{input{text: "日本語です", pos: 9}, []styled.Text{"> 日本語", "  です"}, 1, 2},
-		{input{text: "ab\ncd", pos: 2}, []styled.Text{"> ab", "  cd"}, 0, 4},
-		{input{text: "ab\n", pos: 3}, []styled.Text{"> ab", "  "}, 1, 2},
-		{input{text: "é1", pos: 3, secret: true}, []styled.Text{"> **"}, 0, 4},
-	} {
-		tt.in.label = "> "
-		if rows, row, column := tt.in.layout(9); !slices.Equal(rows, tt.rows) || row != tt.row || column != tt.column {
-			t.Errorf("%q: got %q with the cursor at %d, %d", tt.in.text, rows, row, column)
-		}
-	}
 }
 
 // A server may ask outside any call, while the main prompt waits.

@@ -1,81 +1,132 @@
 package console
 
 import (
-	"context"
+	"cmp"
 	"io"
 	"strings"
 	"unicode/utf8"
 
+	"charm.land/bubbles/v2/textarea"
+	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
-	"golang.org/x/term"
 
 	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
-// An editor has a [term.Terminal] edit the line, but draws the line itself: the
-// Terminal knows nothing of the live area, wide characters or several lines.
-//
-// To the Terminal it is the keyboard. It follows each key with syncKey, for which
-// the Terminal calls back with the line and takes a changed one.
+const (
+	choiceRows  = 6  // of completions
+	leastColumn = 12 // for the text beside a label; with less, the label has rows of its own
+)
+
+// An editor is a text area with a label, history and completion. It belongs to
+// the model's goroutine for as long as it has the focus.
 type editor struct {
-	c       *Console
-	ctx     context.Context
-	lend    <-chan chan struct{}
 	prompt  Prompt
-	state   input
-	pending string // to insert at the next syncKey
+	area    textarea.Model
+	width   int
+	choices []string
+
+	history  *History
+	recalled int    // the index of the line that is shown, or that after the last
+	draft    string // what was typed before the first ↑
+
+	canceled <-chan struct{}
+	ended    chan error  // nil for Enter
+	tabbed   chan string // the text before the cursor, to be answered with complete
+	waiting  bool        // for the reader of either
 }
 
-const syncKey = '\x1f'
-
-func (c *Console) edit(ctx context.Context, p Prompt, lend <-chan chan struct{}) (string, error) {
-	e := &editor{c: c, ctx: ctx, lend: lend, prompt: p, state: input{label: p.Label, hint: p.Hint, secret: p.Secret}}
-	t := term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{e, io.Discard}, "")
-	t.AutoCompleteCallback = e.onKey
-	if p.History != nil {
-		t.History = p.History
+func newEditor(p Prompt, canceled <-chan struct{}) *editor {
+	e := &editor{
+		prompt: p, area: textarea.New(), history: cmp.Or(p.History, new(History)),
+		canceled: canceled, ended: make(chan error, 1), tabbed: make(chan string, 1),
 	}
-	_, err := t.ReadLine()
-
-	c.mu.Lock()
-	c.screen.input = nil
-	c.mu.Unlock()
-	var echo []styled.Text
-	if main := lend != nil; main || err == nil { // a question that was not answered leaves no line
-		shown, _ := e.state.shown()
-		echo = styled.Indent(styled.Plain.Block(shown).Lines(), p.Label, "  ")
-	}
-	c.Print(echo...)
-	return e.state.text, err
+	e.recalled = len(e.history.lines)
+	e.area.Prompt, e.area.ShowLineNumbers = "", false
+	e.area.DynamicHeight, e.area.MaxHeight, e.area.MaxWidth = true, 0, 0
+	e.area.SetStyles(textarea.Styles{})
+	e.area.SetVirtualCursor(false)
+	e.area.Focus()
+	e.area.SetValue(p.Text)
+	return e
 }
 
-func (e *editor) Read(p []byte) (int, error) {
-	k, err := e.c.nextKey(e.ctx, e.state, e.lend)
-	if err != nil {
-		return 0, err
+// listening reports whether the next key is this editor's.
+func (e *editor) listening() bool {
+	select {
+	case <-e.canceled:
+		return false
+	default:
+		return !e.waiting
 	}
-	e.pending, e.state.choices = k.insert, nil
-	return copy(p, k.stroke+string(syncKey)), nil
 }
 
-func (e *editor) onKey(line string, pos int, key rune) (string, int, bool) {
-	before, after := line[:pos]+e.pending, line[pos:]
-	if key == '\t' && e.prompt.Complete != nil {
-		before = e.complete(before)
+func (e *editor) update(msg tea.Msg) {
+	e.choices = nil
+	switch msg := msg.(type) {
+	case tea.PasteMsg:
+		e.insert(e.history.fold(msg.Content))
+	case tea.KeyPressMsg:
+		e.press(msg)
 	}
-	e.pending, e.state.text, e.state.pos = "", before+after, len(before)
-	return e.state.text, e.state.pos, true
 }
 
-// complete extends text as far as the candidates agree, and lists them.
-func (e *editor) complete(text string) string {
-	start, words := e.prompt.Complete(e.ctx, text)
-	if len(words) == 0 {
-		return text
+func (e *editor) press(key tea.KeyPressMsg) {
+	row, line := e.area.Line(), e.area.LineInfo()
+	switch name := key.String(); {
+	case name == "enter", name == "ctrl+j", name == "ctrl+m":
+		e.history.add(e.area.Value())
+		e.waiting = true
+		e.ended <- nil
+	case name == "ctrl+d" && e.area.Value() == "":
+		e.waiting = true
+		e.ended <- io.EOF
+	case name == "tab" && e.prompt.Complete != nil:
+		before, _ := e.aroundCursor()
+		e.waiting = true
+		e.tabbed <- before
+	case name == "alt+enter", name == "shift+enter":
+		e.insert("\n")
+	case (name == "up" || name == "ctrl+p") && row == 0 && line.RowOffset == 0:
+		e.recall(e.recalled - 1)
+	case (name == "down" || name == "ctrl+n") && row == e.area.LineCount()-1 && line.RowOffset == line.Height-1:
+		e.recall(e.recalled + 1)
+	default:
+		e.area, _ = e.area.Update(key) // its commands are for a clipboard, which the terminal has
+		e.area.ClearSelection()
 	}
+}
+
+func (e *editor) insert(text string) { e.area, _ = e.area.Update(tea.PasteMsg{Content: text}) }
+
+func (e *editor) recall(i int) {
+	lines := e.history.lines
+	if i < 0 || i > len(lines) {
+		return
+	}
+	if e.recalled == len(lines) {
+		e.draft = e.area.Value()
+	}
+	if e.recalled = i; i == len(lines) {
+		e.area.SetValue(e.draft)
+	} else {
+		e.area.SetValue(lines[i])
+	}
+}
+
+func (e *editor) aroundCursor() (before, after string) {
+	text := e.area.Value()
+	lines := strings.SplitAfter(text, "\n")
+	before = strings.Join(lines[:e.area.Line()], "") + string([]rune(lines[e.area.Line()])[:e.area.Column()])
+	return before, text[len(before):]
+}
+
+// complete extends the word at start as far as the candidates agree, and lists them.
+func (e *editor) complete(start int, words []string) {
+	if e.waiting = false; len(words) == 0 {
+		return
+	}
+	before, after := e.aroundCursor()
 	common := words[0]
 	for _, word := range words {
 		for !strings.HasPrefix(word, common) {
@@ -84,83 +135,64 @@ func (e *editor) complete(text string) string {
 		}
 	}
 	if len(words) > 1 {
-		e.state.choices = words
-		if !strings.HasPrefix(common, text[start:]) {
-			return text
+		if e.choices = words; !strings.HasPrefix(common, before[start:]) {
+			return
 		}
 	}
-	return text[:start] + string(styled.Plain.Line(common))
+	e.area.SetValue(after)
+	e.area.MoveToBegin()
+	e.insert(before[:start] + string(styled.Plain.Line(common)))
 }
 
-// input is a line being typed, as it is drawn.
-type input struct {
-	label   styled.Text
-	hint    string
-	secret  bool
-	text    string
-	pos     int // of the cursor, in bytes
-	choices []string
+// text returns what was typed and pasted.
+func (e *editor) text() string { return e.history.unfold(e.area.Value()) }
+
+// shown returns what may be seen of it.
+func (e *editor) shown() string {
+	if e.prompt.Secret {
+		return strings.Repeat("*", utf8.RuneCountInString(e.area.Value()))
+	}
+	return strings.ReplaceAll(e.area.Value(), shownTab, "\t")
 }
 
-func (in input) shown() (text string, pos int) {
-	if in.secret {
-		return strings.Repeat("*", utf8.RuneCountInString(in.text)), utf8.RuneCountInString(in.text[:in.pos])
-	}
-	return in.text, in.pos
+func (e *editor) resize(width int) {
+	e.width = width
+	_, beside := e.label()
+	e.area.SetWidth(width - beside.Width())
 }
 
-// layout returns the rows at a width, and the cursor's place in them.
-func (in input) layout(width int) (rows []styled.Text, row, column int) {
-	const choiceRows = 6
-	text, pos := in.shown()
-	line := in.label.Cut(width - 1)
-	used := line.Width()
-	for at := 0; ; {
-		cluster, w := ansi.FirstGraphemeCluster(text[at:], ansi.GraphemeWidth)
-		if cluster == "\t" {
-			w = 1
-		}
-		if used+w > width {
-			rows, line, used = append(rows, line), "  ", 2
-		}
-		if at <= pos {
-			row, column = len(rows), used
-		}
-		if at += len(cluster); cluster == "" {
-			break
-		}
-		if cluster == "\n" {
-			rows, line, used = append(rows, line), "  ", 2
-		} else {
-			line, used = line+styled.Plain.Line(cluster), used+w
-		}
+// label returns the rows above the text, and what stands before its first row.
+func (e *editor) label() (above []styled.Text, beside styled.Text) {
+	if label := e.prompt.Label; label.Width() > max(e.width-leastColumn, 2) {
+		return label.Wrap(e.width), "  "
 	}
-	if text == "" {
-		line += styled.Dim.Line(in.hint)
+	return nil, e.prompt.Label
+}
+
+// layout returns the rows, and the cursor's place in them.
+func (e *editor) layout() (rows []styled.Text, x, y int) {
+	var text []styled.Text
+	switch {
+	case e.area.Value() == "":
+		text = append(text, styled.Dim.Line(e.prompt.Hint))
+	case e.prompt.Secret:
+		text, x = append(text, styled.Plain.Line(e.shown())), min(e.area.Column(), e.area.Width())
+	default:
+		for row := range strings.SplitSeq(ansi.Strip(e.area.View()), "\n") {
+			text = append(text, styled.Plain.Line(strings.TrimRight(row, " ")))
+		}
+		cursor := e.area.Cursor()
+		x, y = cursor.X, cursor.Y
 	}
-	rows = append(rows, line)
-	if len(in.choices) > 0 {
-		list := styled.Dim.Line(strings.Join(in.choices, "  ")).Wrap(width - 2)
+	rows, beside := e.label()
+	x, y = x+beside.Width(), y+len(rows)
+	rows = append(rows, styled.Indent(text, beside, styled.Repeat(" ", beside.Width()))...)
+	if len(e.choices) > 0 {
+		list := styled.Dim.Line(strings.Join(e.choices, "  ")).Wrap(e.width - 2)
 		if len(list) > choiceRows {
-			list = append(list[:choiceRows], styled.Dim.Linef("… %d in all", len(in.choices)))
+			list = append(list[:choiceRows], styled.Dim.Linef("… %d in all", len(e.choices)))
 		}
 		rows = append(rows, styled.Indent(list, "  ", "  ")...)
 	}
-	return rows, row, column
+	return rows, x, y
 }
-
-// History holds the lines that the arrow keys bring back. The zero History is empty.
-type History struct{ lines []string }
-
-// Add implements [term.History]. It leaves out blank lines and repeats.
-func (h *History) Add(line string) {
-	if strings.TrimSpace(line) != "" && (len(h.lines) == 0 || h.At(0) != line) {
-		h.lines = append(h.lines, line)
-	}
-}
-
-// Len implements [term.History].
-func (h *History) Len() int { return len(h.lines) }
-
-// At implements [term.History].
-func (h *History) At(i int) string { return h.lines[len(h.lines)-1-i] }

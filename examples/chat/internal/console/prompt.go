@@ -3,7 +3,6 @@ package console
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
@@ -11,6 +10,7 @@ import (
 // A Prompt says how to read one line.
 type Prompt struct {
 	Label   styled.Text
+	Text    string   // what the line starts as
 	Hint    string   // shown while the line is empty
 	History *History // may be nil
 	Secret  bool     // hide what is typed
@@ -59,33 +59,14 @@ func (c *Console) Dialog(ctx context.Context) (*Dialog, error) {
 		stop()
 		return nil, context.Cause(ctx)
 	}
-	ahead := c.takeTypedAhead()
+	giveBack := c.holdInput()
 	return &Dialog{c: c, ctx: ctx, close: func() {
-		c.mu.Lock()
 		if !errors.Is(context.Cause(ctx), ErrInterrupted) {
-			c.keys = append(ahead, c.keys...)
+			giveBack()
 		}
-		c.mu.Unlock()
 		stop()
 		leave()
 	}}, nil
-}
-
-// takeTypedAhead empties the input. It returns the keys, to be put back for the
-// main prompt; whole lines from a terminal that is not raw are dropped.
-func (c *Console) takeTypedAhead() (keys []key) {
-	for waiting := !c.Live(); waiting; {
-		c.reading.Do(func() { go c.readLines() })
-		select {
-		case _, waiting = <-c.lines:
-		case <-time.After(20 * time.Millisecond):
-			waiting = false
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	keys, c.keys = c.keys, nil
-	return keys
 }
 
 // Ask reads one answer. It fails as [Console.ReadLine] does, or when the
@@ -112,33 +93,3 @@ func (d *Dialog) AskUntil(p Prompt, done <-chan struct{}) (string, error) {
 
 // Close gives the keyboard back.
 func (d *Dialog) Close() { d.close() }
-
-func (c *Console) read(ctx context.Context, p Prompt, lend <-chan chan struct{}) (string, error) {
-	if c.Live() {
-		return c.edit(ctx, p, lend)
-	}
-	if p.Secret {
-		return "", errors.New("a secret cannot be hidden here")
-	}
-	c.reading.Do(func() { go c.readLines() }) // not sooner: a script's input may be meant for others
-	for ctx.Err() == nil {
-		c.Note()
-		if c.attended {
-			c.write(c.notes, c.render(p.Label))
-		}
-		select {
-		case line, ok := <-c.lines:
-			if !ok {
-				return "", c.readErr
-			}
-			return line, nil
-		case back := <-lend:
-			<-back
-		case <-ctx.Done():
-			if c.attended {
-				c.Note("")
-			}
-		}
-	}
-	return "", context.Cause(ctx)
-}

@@ -1,193 +1,109 @@
 package console
 
 import (
+	"cmp"
+	"context"
+	"io"
 	"os"
-	"slices"
 	"strings"
-	"time"
 
+	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
 	"github.com/patchbay/patchbay/examples/chat/internal/styled"
 )
 
-const (
-	pasteOn    = ansi.SetModeBracketedPaste
-	pasteOff   = ansi.ResetModeBracketedPaste
-	showCursor = ansi.ShowCursor
-	frameTime  = 80 * time.Millisecond
-)
-
-// A View draws the live area at a width. It is called many times a second, and
-// must not call the Console.
-type View func(width int) []styled.Text
-
-// screen is the state of the live area.
+// A screen is the device for a terminal: a Bubble Tea program behind calls that block.
 type screen struct {
-	view     View
-	input    *input // the line being typed, if any
-	frame    string // as last drawn
-	above    []int  // the widths of the drawn rows above the cursor
-	column   int    // of the cursor
-	inLine   bool   // without a live area: the last line of out is unfinished
-	released bool
+	program *tea.Program
+	out     *os.File
+	color   bool
+	ended   chan struct{} // the program has given the terminal back
 }
 
-type size struct{ width, height int }
+// openScreen reports false if the terminal cannot be taken over. It calls
+// interrupt for Ctrl-C, and fail if the terminal is lost later.
+func openScreen(in, out *os.File, interrupt, fail func()) (*screen, bool) {
+	s := &screen{out: out, color: os.Getenv("NO_COLOR") == "", ended: make(chan struct{})}
+	m := &model{size: s.size(), color: s.color, interrupt: interrupt}
+	s.program = tea.NewProgram(m, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())
+	go func() {
+		defer close(s.ended)
+		if _, err := s.program.Run(); err != nil && m.started {
+			fail()
+		}
+	}()
+	return s, s.do(func(m *model) { m.started = true })
+}
 
-func (c *Console) size() size {
-	width, height, err := term.GetSize(int(c.out.Fd()))
+// do runs f on the program's goroutine and waits for it. It reports false if the program has ended.
+func (s *screen) do(f func(*model)) bool {
+	done := make(chan struct{})
+	s.program.Send(change(func(m *model) {
+		defer close(done)
+		f(m)
+	}))
+	select {
+	case <-done:
+		return true
+	case <-s.ended:
+		return false
+	}
+}
+
+func (s *screen) close() {
+	s.program.Quit()
+	<-s.ended
+}
+
+func (s *screen) size() tea.WindowSizeMsg {
+	width, height, err := term.GetSize(int(s.out.Fd()))
 	if err != nil || width < 4 || height < 2 {
-		return size{80, 24}
+		width, height = 80, 24
 	}
-	return size{width, height}
+	return tea.WindowSizeMsg{Width: width, Height: height}
 }
 
-// Width returns the columns to fit output to, or 0 for no limit.
-func (c *Console) Width() int {
-	if !c.Live() {
-		return 0
-	}
-	return c.size().width - 1
-}
-
-// Print writes finished lines of output.
-func (c *Console) Print(lines ...styled.Text) { c.print(c.out, lines) }
-
-// Note writes finished lines that are not the output a script is after.
-func (c *Console) Note(lines ...styled.Text) { c.print(c.notes, lines) }
-
-func (c *Console) print(to *os.File, lines []styled.Text) {
-	var text strings.Builder
-	for _, line := range lines {
-		text.WriteString(c.render(line) + "\n")
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.Live() {
-		c.paint(strings.ReplaceAll(text.String(), "\n", "\r\n"))
-		return
-	}
-	if c.screen.inLine {
-		c.screen.inLine = false
-		c.write(c.out, "\n")
-	}
-	c.write(to, text.String())
-}
-
-// Stream writes a piece of output at once, where there is no live area. The
-// next Print or Note finishes the line, even if it has none of its own.
-func (c *Console) Stream(piece styled.Text) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if text := c.render(piece); text != "" {
-		c.write(c.out, text)
-		c.screen.inLine = !strings.HasSuffix(text, "\n")
+func (s *screen) print(lines []styled.Text, _ bool) {
+	if len(lines) > 0 {
+		// Bubble Tea gives a tab no width when it counts rows, and skips an empty text.
+		s.program.Println(cmp.Or(strings.ReplaceAll(render(lines, s.color), "\t", "    "), ansi.EraseLineRight))
 	}
 }
 
-// Show has view draw the live area from now on. A nil view empties it.
-func (c *Console) Show(view View) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.screen.view = view
-	if c.Live() {
-		c.paint("")
+func (s *screen) read(ctx context.Context, p Prompt, lend <-chan chan struct{}) (string, error) {
+	e := newEditor(p, ctx.Done())
+	err := s.edit(ctx, e, lend)
+	s.do(func(m *model) { m.blur(e) })
+	if main := lend != nil; main || err == nil { // a question that was not answered leaves no line
+		s.print(styled.Indent(styled.Plain.Block(e.shown()).Lines(), p.Label, "  "), false)
 	}
+	return e.text(), err
 }
 
-func (c *Console) render(t styled.Text) string {
-	if !c.color {
-		t = t.Strip()
-	}
-	return string(t)
-}
-
-// write needs mu, except before the Console is shared.
-func (c *Console) write(to *os.File, text string) {
-	if _, err := to.WriteString(text); err != nil && to == c.out {
+// edit gives e the keyboard until its line ends. Completions are found here, since they may take long.
+func (s *screen) edit(ctx context.Context, e *editor, lend <-chan chan struct{}) error {
+	for s.do(func(m *model) { m.focus(e) }) {
 		select {
-		case <-c.broken:
-		default:
-			close(c.broken)
+		case err := <-e.ended:
+			return err
+		case text := <-e.tabbed:
+			start, words := e.prompt.Complete(ctx, text)
+			s.do(func(*model) { e.complete(start, words) })
+		case back := <-lend:
+			s.do(func(m *model) { m.blur(e) })
+			<-back
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-s.ended:
 		}
 	}
+	return io.EOF
 }
 
-// tick keeps spinners turning, and notices a change of size.
-func (c *Console) tick() {
-	ticker := time.NewTicker(frameTime)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-c.closed:
-			return
-		case <-ticker.C:
-			c.mu.Lock()
-			c.paint("")
-			c.mu.Unlock()
-		}
-	}
-}
-
-// paint writes finished text where the live area was, and the live area below
-// it, in one write so that nothing flickers. The caller holds mu.
-func (c *Console) paint(finished string) {
-	s, size := &c.screen, c.size()
-	if s.released {
-		return
-	}
-	var rows []styled.Text
-	if s.view != nil {
-		rows = slices.Clone(s.view(size.width - 1))
-	}
-	row, column, cursor := len(rows), 0, ansi.HideCursor
-	if s.input == nil {
-		rows = append(rows, "")
-	} else {
-		typed, r, col := s.input.layout(size.width - 1)
-		rows, row, column, cursor = append(rows, typed...), row+r, col, showCursor
-	}
-	// A row that has scrolled off could not be erased again.
-	first := min(max(len(rows)-size.height, 0), row)
-	rows, row = rows[first:min(first+size.height, len(rows))], row-first
-
-	drawn, widths := make([]string, len(rows)), make([]int, len(rows))
-	for i, text := range rows {
-		text = text.Cut(size.width - 1)
-		drawn[i], widths[i] = c.render(text), text.Width()
-	}
-	frame := strings.Join(drawn, "\r\n") + "\r" + move(ansi.CursorUp, len(rows)-1-row) + move(ansi.CursorForward, column) + cursor
-	if finished != "" || frame != s.frame {
-		c.write(c.out, s.erase(size)+finished+frame)
-		s.frame, s.above, s.column = frame, widths[:row], column
-	}
-}
-
-// erase returns what removes the live area and leaves the cursor at its start.
-func (s *screen) erase(now size) string {
-	// If the window was narrowed, the terminal has folded the rows.
-	up := s.column / now.width
-	for _, width := range s.above {
-		up += 1 + max(width-1, 0)/now.width
-	}
-	s.frame, s.above, s.column = "", nil, 0
-	// Erasing from the top left corner would push the screen into the scrollback
-	// of some terminals, so it starts one column in.
-	return "\r" + move(ansi.CursorUp, up) + ansi.CursorForward(1) + ansi.EraseScreenBelow + "\r" + ansi.EraseLineRight
-}
-
-// move is needed because a terminal takes a distance of 0 for 1.
-func move(sequence func(int) string, n int) string {
-	if n <= 0 {
-		return ""
-	}
-	return sequence(n)
-}
-
-func (c *Console) clear() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.write(c.out, c.screen.erase(c.size())+ansi.CursorHomePosition+ansi.EraseEntireScreen)
+func (s *screen) holdInput() (giveBack func()) {
+	var held []tea.Msg
+	s.do(func(m *model) { held, m.typed = m.typed, nil })
+	return func() { s.do(func(m *model) { m.typed = append(held, m.typed...) }) }
 }
