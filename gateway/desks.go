@@ -31,7 +31,7 @@ type desks struct {
 	running  sync.WaitGroup
 
 	mu       sync.Mutex
-	rules    []Rule
+	rules    []host.UserPolicy
 	reloads  int
 	seats    map[*session.Session]*seat
 	byUser   map[string][]*seat // oldest first, and without the solo ones
@@ -52,7 +52,7 @@ func newDesks(c *commons) (*desks, error) {
 		return nil, err
 	}
 	t := &desks{
-		commons: c, pool: pool, rules: slices.Clone(c.opts.Access.Rules),
+		commons: c, pool: pool, rules: c.host.Options().UserPolicies,
 		seats: map[*session.Session]*seat{}, byUser: map[string][]*seat{},
 	}
 	t.life, t.end = context.WithCancel(context.Background())
@@ -66,10 +66,10 @@ func (t *desks) admits(user User) bool {
 }
 
 // setRules gives each open Session the policy that its user now has.
-func (t *desks) setRules(rules []Rule) {
+func (t *desks) setRules(rules []host.UserPolicy) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.rules, t.reloads = slices.Clone(rules), t.reloads+1
+	t.rules, t.reloads = rules, t.reloads+1
 	for _, s := range t.seats {
 		t.assign(s)
 	}
@@ -192,7 +192,7 @@ func (t *desks) openSolo(ctx context.Context) (*desk, error) {
 // starting bounds the wait for a Session's servers, unless a required one is awaited.
 func (t *desks) starting(ctx context.Context, awaited func(host.Server) bool) (context.Context, context.CancelFunc) {
 	var cancel context.CancelFunc
-	if slices.ContainsFunc(t.host.Servers(), func(s host.Server) bool { return s.Required && awaited(s) }) {
+	if slices.ContainsFunc(t.host.Options().Servers, func(s host.Server) bool { return s.Required && awaited(s) }) {
 		ctx, cancel = context.WithCancel(ctx)
 	} else {
 		ctx, cancel = context.WithTimeout(ctx, t.opts.Limits.Start)

@@ -27,7 +27,13 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	h, err := host.New(host.Options{Servers: []host.Server{{Name: "shop", InProcess: shop}}})
+	h, err := host.New(host.Options{
+		Servers: []host.Server{{Name: "shop", InProcess: shop}},
+		UserPolicies: []host.UserPolicy{
+			{Groups: []string{"finance"}},
+			{Policy: session.Policy{Deny: []string{"shop:refund"}}},
+		},
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -41,10 +47,6 @@ func Example() {
 			}
 			return gateway.User{}, errors.New("unknown key")
 		},
-		Access: gateway.Access{Rules: []gateway.Rule{
-			{Groups: []string{"finance"}},
-			{Policy: session.Policy{Deny: []string{"shop:refund"}}},
-		}},
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -18,7 +18,6 @@ import (
 	"github.com/patchbay/patchbay/internal/mcpcore/httpserver"
 	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
 	"github.com/patchbay/patchbay/internal/quota"
-	"github.com/patchbay/patchbay/mcp"
 )
 
 // upkeepTimeout bounds a request that the gateway makes for itself.
@@ -57,7 +56,7 @@ func New(h *host.Host, opts Options) (*Gateway, error) {
 	if err := opts.complete(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(opts.Access.validate(&opts), opts.suit(h.Servers())); err != nil {
+	if err := opts.suit(h.Options(), opts.Tokens); err != nil {
 		return nil, err
 	}
 	g := &Gateway{commons: newCommons(h, opts), doorman: &doorman{identify: opts.Identify, log: opts.Logger}}
@@ -83,7 +82,7 @@ func New(h *host.Host, opts Options) (*Gateway, error) {
 		return nil, err
 	}
 	g.doorman.admits = g.desks.admits
-	g.doorman.setTokens(opts.Access.Tokens)
+	g.doorman.setTokens(opts.Tokens)
 	g.health = &health{desks: g.desks}
 	g.route(front, auth)
 	return g, nil
@@ -98,17 +97,22 @@ func newCommons(h *host.Host, opts Options) *commons {
 		opts: opts, host: h,
 		parked: quota.New("calls that wait for a client's answer", l.Parked, quota.Share(l.Parked)),
 		core: servercore.Config{
-			Info: mcp.Implementation{Name: "patchbay", Version: cmp.Or(opts.Version, "0")}, StateKey: key, Logger: opts.Logger, Relay: true,
+			Info: opts.Info, StateKey: key, Logger: opts.Logger, Relay: true,
 			Limits: servercore.Limits{MessageBytes: l.MessageBytes, InFlight: l.Requests, Input: l.Input, Tasks: l.Tasks},
 		},
 	}
 }
 
-// suit reports whether the options can be used with these servers.
-func (o *Options) suit(servers []host.Server) error {
-	enabled := slices.DeleteFunc(slices.Clone(servers), func(s host.Server) bool { return s.Disabled })
-	if o.Unprefixed && len(enabled) != 1 {
+// suit reports whether the options can be used with a config and tokens.
+func (o *Options) suit(config host.Options, tokens []string) error {
+	enabled := slices.DeleteFunc(slices.Clone(config.Servers), func(s host.Server) bool { return s.Disabled })
+	switch {
+	case o.Unprefixed && len(enabled) != 1:
 		return fmt.Errorf("only a single server can go unprefixed, and there are %d", len(enabled))
+	case slices.Contains(tokens, ""):
+		return errors.New("a bearer token is empty")
+	case len(config.UserPolicies) > 0 && !o.hasUsers():
+		return errors.New("policies for users need a way to tell who a client is, such as OIDC")
 	}
 	return nil
 }
@@ -118,7 +122,7 @@ func (g *Gateway) auth() *httpserver.Auth {
 	switch {
 	case g.issuer != nil:
 		return &httpserver.Auth{Verify: g.doorman.verify, Resource: g.opts.URL, Issuers: []string{g.issuer.Issuer}, Scopes: g.issuer.Scopes}
-	case g.opts.hasUsers() || len(g.opts.Access.Tokens) > 0:
+	case g.opts.hasUsers() || len(g.opts.Tokens) > 0:
 		return &httpserver.Auth{Verify: g.doorman.verify}
 	}
 	return nil
@@ -188,18 +192,19 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Reload gives the Host a new config, as [host.Host.Apply] does, and the Gateway
-// new tokens and rules. Both hold at once, for open Sessions too, and new servers
-// start in the background. An error says why nothing was changed.
+// Reload gives the Host a new config, and replaces [Options.Tokens]. Call it in place
+// of [host.Host.Apply], which would not bring the config's UserPolicies to the Gateway.
+// The change holds at once, for open Sessions too, and new servers start in the
+// background. An error says why nothing was changed.
 //
 // Set [host.Options.Drain] in config, or the calls under way at a server that is
 // changed or removed are canceled. A Gateway that was made without tokens and users
 // cannot be given tokens.
-func (g *Gateway) Reload(config host.Options, access Access) error {
+func (g *Gateway) Reload(config host.Options, tokens []string) error {
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
-	err := errors.Join(access.validate(&g.opts), g.opts.suit(config.Servers), newlyBroken(g.host.Servers(), config.Servers))
-	if len(access.Tokens) > 0 && g.auth() == nil {
+	err := errors.Join(g.opts.suit(config, tokens), newlyBroken(g.host.Options().Servers, config.Servers))
+	if len(tokens) > 0 && g.auth() == nil {
 		err = errors.Join(err, errors.New("a gateway that began without tokens cannot be given any"))
 	}
 	if err != nil {
@@ -208,11 +213,11 @@ func (g *Gateway) Reload(config host.Options, access Access) error {
 	// Apply waits for new servers only to report on them, and a revoked token must not wait.
 	impatient, cancel := context.WithTimeout(context.Background(), 0)
 	defer cancel()
-	if err := g.host.Apply(impatient, config); err != nil && !errors.Is(err, host.ErrIncomplete) {
+	if err := g.host.Apply(impatient, config); err != nil && !errors.Is(err, host.ErrNotAllStarted) {
 		return err
 	}
-	g.doorman.setTokens(access.Tokens)
-	g.desks.setRules(access.Rules)
+	g.doorman.setTokens(tokens)
+	g.desks.setRules(config.UserPolicies)
 	g.health.renew()
 	return nil
 }

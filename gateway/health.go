@@ -35,7 +35,7 @@ func (h *health) session(ctx context.Context) (*session.Session, error) {
 		return h.shared, nil
 	}
 	only := []string{}
-	for _, s := range h.desks.host.Servers() {
+	for _, s := range h.desks.host.Options().Servers {
 		if s.Shared {
 			only = append(only, s.Name)
 		}
@@ -85,7 +85,7 @@ func (h *health) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		statuses = s.Status()
 	}
-	crippled, servers := err != nil, h.desks.host.Servers()
+	crippled, servers := err != nil, h.desks.host.Options().Servers
 	for _, s := range statuses {
 		if s.State == session.Ready || s.State == session.Idle {
 			report.Up++

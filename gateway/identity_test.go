@@ -118,7 +118,7 @@ func TestEachUserHasTheirOwnServersUnlessShared(t *testing.T) {
 	eachEra(t, func(r *rig, revision string) {
 		config := r.config(revision)
 		config.Servers = append(config.Servers, host.Server{Name: "common", InProcess: r.up.Server, Shared: true})
-		s := r.serve(config, gateway.Options{Access: gateway.Access{Tokens: []string{"sesame"}}})
+		s := r.serve(config, gateway.Options{Tokens: []string{"sesame"}})
 		ada, again, bob := s.as("ada", revision), s.as("ada", newEra), s.as("bob", revision)
 		operator := s.connect("sesame", revision, elicitation.Handler{})
 		own := ada.call("up__connection", nil)
@@ -134,7 +134,7 @@ func TestEachUserHasTheirOwnServersUnlessShared(t *testing.T) {
 func TestWhatAUserBeginsIsTheirsAlone(t *testing.T) {
 	eachEra(t, func(r *rig, upstream string) {
 		// Ada's second token fits another rule, and so counts as another user's would.
-		s := r.serve(r.config(upstream), gateway.Options{Identify: byToken, Access: gateway.Access{Rules: []gateway.Rule{{Groups: []string{"guests"}}, {}}}})
+		s := r.serve(narrowed(r.config(upstream), host.UserPolicy{Groups: []string{"guests"}}, host.UserPolicy{}), gateway.Options{Identify: byToken})
 		asked := r.result(s.request("ada", "tools/call", withForms, args{"name": "up__ask"}))
 		session := s.hello("ada")
 		oldTask := r.result(s.inSession("ada", session, "tools/call", args{"name": "up__job", "task": args{}})).Task.TaskID
@@ -170,11 +170,11 @@ func TestRulesNarrowThePolicy(t *testing.T) {
 		{"groups": ["finance", "board"]},
 		{"scopes": ["read", "talk"], "policy": {"allow": ["up:echo", "up:ask"]}}, // as people write it
 	]}`), 0o600))
-	rules, err := gateway.LoadRules(path)
+	loaded, err := host.LoadConfig(path, nil)
 	r.must(err)
-	config := r.config(newEra)
+	config := narrowed(r.config(newEra), loaded.UserPolicies...)
 	config.Policy = session.Policy{Deny: []string{"up:ask"}}
-	s := r.serve(config, gateway.Options{Access: gateway.Access{Rules: rules}, OIDC: &gateway.OIDC{UserClaim: "email", GroupsClaim: "roles"}})
+	s := r.serve(config, gateway.Options{OIDC: &gateway.OIDC{UserClaim: "email", GroupsClaim: "roles"}})
 
 	wide := s.connect(r.idp.Token("1", claims{"email": "ada@example.com", "roles": "board"}), newEra, elicitation.Handler{})
 	narrow := s.connect(r.idp.Token("1", claims{"email": "ada@example.com", "roles": []string{"sales"}, "scope": "talk read"}), newEra, elicitation.Handler{})
@@ -198,7 +198,7 @@ func TestRulesThatAreWrong(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "mcp.json")
 		r.must(os.WriteFile(path, []byte(`{"mcpServers": {}, "userPolicies": `+text+`}`), 0o600))
-		_, err := gateway.LoadRules(path)
+		_, err := host.LoadConfig(path, nil)
 		r.want(fmt.Sprint(err), want)
 	}
 }
@@ -219,11 +219,13 @@ func TestOptionsThatAreWrong(t *testing.T) {
 		"offer tools":   {Tools: "some"},
 		"negative":      {Limits: gateway.Limits{Users: -1}},
 		"single server": {Unprefixed: true},
-		"is empty":      {Access: gateway.Access{Tokens: []string{""}}},
-		"who a client":  {Access: gateway.Access{Rules: []gateway.Rule{{}}}},
+		"is empty":      {Tokens: []string{""}},
 		"at least 32":   {StateKey: []byte("short")},
 	} {
 		_, err := gateway.New(h, opts)
 		r.want(fmt.Sprint(err), want)
 	}
+	r.must(h.Apply(t.Context(), narrowed(host.Options{}, thrifty...)))
+	_, err = gateway.New(h, gateway.Options{})
+	r.want(fmt.Sprint(err), "who a client")
 }

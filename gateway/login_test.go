@@ -170,7 +170,7 @@ func TestNoLinkForALoginThatIsNotTheUsers(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	config := r.newBank().config()
-	s := r.serve(config, gateway.Options{Access: gateway.Access{Tokens: []string{"sesame"}}})
+	s := r.serve(config, gateway.Options{Tokens: []string{"sesame"}})
 	config.Servers[0].Shared = true
 	for _, g := range []*guest{s.connect("sesame", newEra, elicitation.Handler{}), r.serve(config, gateway.Options{}).as("ada", newEra)} {
 		r.wantNot(g.tools()+g.call("bank__account", nil), "login/", "__login", "ok ")

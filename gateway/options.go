@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/internal/contain"
+	"github.com/patchbay/patchbay/mcp"
 )
 
 // Options configure a [Gateway]. With the zero value it lets every client in, as
@@ -27,8 +28,9 @@ type Options struct {
 	// which it can tell by a cookie of yours. An error refuses the request with
 	// 401, or with 503 if it matches [server.ErrUnavailable]. Its text goes nowhere.
 	Identify func(*http.Request) (User, error)
-	// Access is what [Gateway.Reload] can change.
-	Access Access
+	// Tokens are bearer tokens for HTTP clients that act as the operator: they share
+	// one Session, under the Host's credentials and policy. [Gateway.Reload] replaces them.
+	Tokens []string
 
 	// Tools says how the tools are offered. The default is [AllTools].
 	Tools ToolMode
@@ -45,8 +47,9 @@ type Options struct {
 	// StateKey is as in [server.Options]: replicas need the same one. The default
 	// is a random key.
 	StateKey []byte
-	// Version is the gateway's own, as clients are told it. The default is "0".
-	Version string
+	// Info is how the gateway introduces itself to clients. The default name is
+	// "patchbay", and the default version is "0".
+	Info mcp.Implementation
 
 	Limits Limits
 	// Logger gets what an operator should know, and clients should not. The default
@@ -115,6 +118,7 @@ func (l Limits) withDefaults() (Limits, error) {
 // complete checks the options, and fills in the defaults.
 func (o *Options) complete() (err error) {
 	o.Logger = contain.Logger(o.Logger)
+	o.Info.Name, o.Info.Version = cmp.Or(o.Info.Name, "patchbay"), cmp.Or(o.Info.Version, "0")
 	if o.Tools = cmp.Or(o.Tools, AllTools); o.Tools != AllTools && o.Tools != SearchTools && o.Tools != CodeTools {
 		return fmt.Errorf("%q is no way to offer tools: there are all, search and code", o.Tools)
 	}

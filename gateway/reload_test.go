@@ -21,7 +21,7 @@ func TestNewRulesHoldForOpenSessions(t *testing.T) {
 		connection := bob.call("up__connection", nil)
 		r.want(bob.call("up__pay", args{"amount": 1}), "ok paid")
 
-		r.must(s.Reload(r.config(newEra), thrifty))
+		r.must(s.Reload(narrowed(r.config(newEra), thrifty...), nil))
 		r.want(bob.call("up__pay", args{"amount": 1}), "tool_error", "deny list")
 		r.wantNot(bob.tools(), "up__pay")
 		r.equal(bob.call("up__connection", nil), connection)
@@ -29,7 +29,7 @@ func TestNewRulesHoldForOpenSessions(t *testing.T) {
 		// Ada's Session is her wider token's, and a narrower one now gets another.
 		r.want(s.connect("ada", revision, elicitation.Handler{}).call("up__pay", args{"amount": 1}), "tool_error", "deny list")
 
-		r.must(s.Reload(r.config(newEra), gateway.Access{Rules: thrifty.Rules[:1]}))
+		r.must(s.Reload(narrowed(r.config(newEra), thrifty[0]), nil))
 		r.equal(s.hello("bob").status, 403)
 	})
 }
@@ -46,12 +46,12 @@ func TestACallOutlivesItsServersDefinition(t *testing.T) {
 
 		next := newUpstream(r, server.Options{})
 		config.Servers = []host.Server{{Name: "up", InProcess: next.Server}}
-		r.must(s.Reload(config, gateway.Access{}))
+		r.must(s.Reload(config, nil))
 		r.want(ada.call("up__pay", args{"amount": 7}), "ok paid")
 		r.equal(next.paid.String(), `{"amount":7}`)
 
 		config.Servers = nil
-		r.must(s.Reload(config, gateway.Access{}))
+		r.must(s.Reload(config, nil))
 		r.wantNot(ada.tools(), "up__")
 		close(r.up.release)
 		r.equal(receive(r, said), "ok released long")
@@ -62,8 +62,8 @@ func TestACallOutlivesItsServersDefinition(t *testing.T) {
 func TestABadReloadChangesNothing(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	s := r.serve(r.config(newEra), gateway.Options{Access: gateway.Access{Tokens: []string{"old"}}})
-	operator, fresh := s.connect("old", newEra, elicitation.Handler{}), gateway.Access{Tokens: []string{"new"}}
+	s := r.serve(r.config(newEra), gateway.Options{Tokens: []string{"old"}})
+	operator, fresh := s.connect("old", newEra, elicitation.Handler{}), []string{"new"}
 	for want, config := range map[string]host.Options{
 		"pattern":        {Policy: session.Policy{Deny: []string{`\`}}},
 		"exactly one of": {Servers: []host.Server{{Name: "up"}}},
@@ -71,7 +71,7 @@ func TestABadReloadChangesNothing(t *testing.T) {
 	} {
 		r.want(fmt.Sprint(s.Reload(config, fresh)), want)
 	}
-	r.want(fmt.Sprint(s.Reload(host.Options{}, gateway.Access{Rules: []gateway.Rule{{Policy: session.Policy{Deny: []string{`\`}}}}})), "rule 1")
+	r.want(fmt.Sprint(s.Reload(narrowed(host.Options{}, thrifty...), fresh)), "who a client")
 	r.equal(operator.call("up__echo", args{"text": "still"}), "ok still")
 	r.equal(s.hello("new").status, 401)
 

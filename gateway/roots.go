@@ -14,23 +14,23 @@ import (
 // fixedRoots returns the operator's roots for an upstream, which no client can
 // replace. Their List is nil if there are none.
 func (c *commons) fixedRoots(server string) roots.Handler {
-	switch def := named(c.host.Servers(), server); {
+	switch def := named(c.host.Options().Servers, server); {
 	case def.Name == "": // a reload has removed it, and it is finishing its calls
 		return new(roots.Set).Handler()
 	case def.Handlers.Roots.List != nil:
 		return def.Handlers.Roots
 	}
-	return c.host.Handlers().Roots
+	return c.host.Options().Handlers.Roots
 }
 
 func (c *commons) hasFixedRoots() bool {
-	return c.host.Handlers().Roots.List != nil ||
-		slices.ContainsFunc(c.host.Servers(), func(s host.Server) bool { return s.Handlers.Roots.List != nil })
+	return c.host.Options().Handlers.Roots.List != nil ||
+		slices.ContainsFunc(c.host.Options().Servers, func(s host.Server) bool { return s.Handlers.Roots.List != nil })
 }
 
 // watchRoots returns the Watch for the upstreams that have no roots of their own.
 func (c *commons) watchRoots(only *solo) func(changed func()) (stop func()) {
-	switch fixed := c.host.Handlers().Roots; {
+	switch fixed := c.host.Options().Handlers.Roots; {
 	case fixed.List != nil:
 		return fixed.Watch
 	case only != nil:

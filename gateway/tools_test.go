@@ -6,11 +6,17 @@ import (
 
 	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/gateway"
+	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/session"
 )
 
 // thrifty keeps all but the group "finance" from paying.
-var thrifty = gateway.Access{Rules: []gateway.Rule{{Groups: []string{"finance"}}, {Policy: session.Policy{Deny: []string{"up:pay"}}}}}
+var thrifty = []host.UserPolicy{{Groups: []string{"finance"}}, {Policy: session.Policy{Deny: []string{"up:pay"}}}}
+
+func narrowed(config host.Options, policies ...host.UserPolicy) host.Options {
+	config.UserPolicies = policies
+	return config
+}
 
 func TestAModelsStringsAreConverted(t *testing.T) {
 	t.Parallel()
@@ -28,7 +34,7 @@ func TestAModelsStringsAreConverted(t *testing.T) {
 
 func TestSearchMode(t *testing.T) {
 	eachEra(t, func(r *rig, revision string) {
-		s := r.serve(r.guarded(newEra), gateway.Options{Tools: gateway.SearchTools, Identify: byToken, Access: thrifty, ApprovalForms: true})
+		s := r.serve(narrowed(r.guarded(newEra), thrifty...), gateway.Options{Tools: gateway.SearchTools, Identify: byToken, ApprovalForms: true})
 		var shown journal
 		ada, bob := s.connect("ada+finance", revision, approving(&shown)), s.connect("bob", revision, elicitation.Handler{})
 		r.want(ada.tools(), "search_tools", "describe_tool", "call_tool")
@@ -50,7 +56,7 @@ func TestSearchMode(t *testing.T) {
 
 func TestCodeMode(t *testing.T) {
 	acrossEras(t, func(r *rig, revision, upstream string) {
-		s := r.serve(r.guarded(upstream), gateway.Options{Tools: gateway.CodeTools, Identify: byToken, Access: thrifty, ApprovalForms: true})
+		s := r.serve(narrowed(r.guarded(upstream), thrifty...), gateway.Options{Tools: gateway.CodeTools, Identify: byToken, ApprovalForms: true})
 		var shown journal
 		ada, bob := s.connect("ada+finance", revision, approving(&shown)), s.connect("bob", revision, elicitation.Handler{})
 		r.want(ada.tools(), `"name":"run_code"`, "up__pay(")

@@ -21,6 +21,7 @@ import (
 type setup struct {
 	defaults Options // as given
 	policy   session.Policy
+	servers  []Server // the enabled ones, with their defaults
 	entries  []*entry
 	vacated  chan struct{} // closed when the shared servers that it replaced have stopped
 }
@@ -53,10 +54,10 @@ func (s *setup) closeShared(next *setup) {
 
 func (h *Host) newSetup(opts *Options, previous *setup) (*setup, error) {
 	servers, err := enabled(opts.Servers, opts)
-	if err = errors.Join(err, opts.Policy.Validate()); err != nil {
+	if err = errors.Join(err, opts.Policy.Validate(), validateUserPolicies(opts.UserPolicies)); err != nil {
 		return nil, err
 	}
-	next := &setup{defaults: *opts, policy: opts.Policy, vacated: make(chan struct{})}
+	next := &setup{defaults: *opts, policy: opts.Policy, servers: slices.Clip(servers), vacated: make(chan struct{})}
 	if opts.PinFile != "" && opts.Policy.Pins == nil {
 		next.policy.Pins, err = session.ReadPins(opts.PinFile)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -97,18 +98,18 @@ func (h *Host) newEntry(s Server, after <-chan struct{}) (e *entry, err error) {
 	return e, err
 }
 
-// ErrIncomplete is wrapped by the error of an [Host.Apply] that did make its change:
-// a required server did not come up, or a name was taken by a Session's own server.
-var ErrIncomplete = errors.New("the change was made, but not every server is up")
+// ErrNotAllStarted means that [Host.Apply] did make its change, but a required server
+// did not come up, or a name was taken by a Session's own server.
+var ErrNotAllStarted = errors.New("the change was made, but not every server is up")
 
 // Apply changes the Host, and every open Session, to the Servers, Limits,
-// Supervision, Roots, Policy, PinFile and Drain of opts. Its other fields are
-// ignored. Only servers that were added, removed or changed are started or
-// stopped; a change of Handlers alone does not count.
+// Supervision, Roots, Policy, UserPolicies, PinFile and Drain of opts. Its other
+// fields are ignored. Only servers that were added, removed or changed are started
+// or stopped; a change of Handlers alone does not count.
 //
 // The new policy and list of servers hold at once, whatever an earlier Apply is
 // still waiting for. Apply then waits for the servers to stop and start, and ctx
-// bounds that wait. An error that does not match [ErrIncomplete] means that
+// bounds that wait. An error that does not match [ErrNotAllStarted] means that
 // nothing has changed.
 func (h *Host) Apply(ctx context.Context, opts Options) error {
 	return h.change(ctx, func(previous *setup) (*setup, error) { return h.newSetup(&opts, previous) })
@@ -142,7 +143,7 @@ func (h *Host) change(ctx context.Context, build func(previous *setup) (*setup, 
 	}
 	backoff.Sleep(ctx, math.MaxInt64, next.vacated)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrIncomplete, err)
+		return fmt.Errorf("%w: %w", ErrNotAllStarted, err)
 	}
 	return nil
 }

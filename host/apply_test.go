@@ -60,7 +60,7 @@ func TestApplyWaitsForNoEarlierApply(t *testing.T) {
 		defer cancel()
 		slow.Protocol = eras[1]
 		err := h.Apply(ctx, host.Options{Servers: []host.Server{bank, slow}})
-		if !errors.Is(err, host.ErrIncomplete) || !errors.Is(err, context.DeadlineExceeded) || time.Since(began) != time.Second {
+		if !errors.Is(err, host.ErrNotAllStarted) || !errors.Is(err, context.DeadlineExceeded) || time.Since(began) != time.Second {
 			t.Fatalf("after %v: %v", time.Since(began), err)
 		}
 		check(<-first)

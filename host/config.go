@@ -59,6 +59,9 @@ func LoadConfig(path string, opts *ConfigOptions) (Options, error) {
 	for _, s := range f.Servers {
 		loaded.Servers = append(loaded.Servers, configServer(s))
 	}
+	for _, p := range f.UserPolicies {
+		loaded.UserPolicies = append(loaded.UserPolicies, UserPolicy(p))
+	}
 	return loaded, nil
 }
 

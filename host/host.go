@@ -90,6 +90,16 @@ func New(opts Options) (*Host, error) {
 // such as suspended turns.
 func (h *Host) Store() store.Store { return h.opts.Store }
 
+// Options returns the options that are now in force, with their defaults filled in
+// and without the disabled servers. Their maps and slices must not be changed.
+func (h *Host) Options() Options {
+	opts, now := h.opts, h.config.Load()
+	given := &now.defaults
+	opts.Servers, opts.Policy, opts.UserPolicies, opts.PinFile = now.servers, now.policy, given.UserPolicies, given.PinFile
+	opts.Limits, opts.Supervision, opts.Roots, opts.Drain = given.Limits, given.Supervision, given.Roots, given.Drain
+	return opts
+}
+
 // Close closes every Session and stops the shared servers. It returns when all
 // their processes are gone, and may be called more than once.
 func (h *Host) Close() (err error) {

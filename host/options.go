@@ -28,6 +28,10 @@ type Options struct {
 
 	// Policy applies to every Session.
 	Policy session.Policy
+	// UserPolicies narrow Policy for the users of a gateway. The first that fits a
+	// user applies, and a user whom none fits is refused. [Host.Connect] does not
+	// read them, since it knows no groups: give it [SessionOptions.Policy].
+	UserPolicies []UserPolicy
 	// PinFile names a lock file to read into Policy.Pins. If it is missing,
 	// nothing is pinned yet, and so every tool is withheld.
 	PinFile string

@@ -179,9 +179,10 @@ func (s signer) signed(req *http.Request, f *fetching) *http.Request {
 }
 
 // notRun is the failure of a request that the server has at most refused.
-type notRun struct{ error }
+type notRun struct{ err error }
 
-func (e notRun) Unwrap() error { return e.error }
+func (e notRun) Error() string { return e.err.Error() }
+func (e notRun) Unwrap() error { return e.err }
 
 // NotRun tells the transports that the request had no effect.
 func (notRun) NotRun() bool { return true }

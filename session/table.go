@@ -118,9 +118,10 @@ func (m *member) unknownTool(name string) error {
 }
 
 // unlisted is the error for a tool that is unknown because its server is down.
-type unlisted struct{ error }
+type unlisted struct{ down error }
 
-func (e unlisted) Unwrap() []error { return []error{e.error, client.ErrUnknownTool} }
+func (e unlisted) Error() string   { return e.down.Error() }
+func (e unlisted) Unwrap() []error { return []error{e.down, client.ErrUnknownTool} }
 
 func (t *table) member(server string) (*member, error) {
 	if t.closed {

@@ -175,7 +175,7 @@ func (t *Threads) optionsFor(ctx context.Context, user string) (*UserOptions, er
 	if opts.Agent.Approve == nil {
 		opts.Agent.Approve = waitForApproval
 	}
-	own, hosts := &opts.Session.Handlers.Elicitation, t.host.Handlers().Elicitation
+	own, hosts := &opts.Session.Handlers.Elicitation, t.host.Options().Handlers.Elicitation
 	if own.Form == nil && own.Link == nil && hosts.Form == nil && hosts.Link == nil {
 		*own = waitForAnswers()
 	}

@@ -27,7 +27,7 @@ type secretFiles struct{ tokens, stateKey, clientSecret, cert, key string }
 // loaded is what SIGHUP reads again.
 type loaded struct {
 	config host.Options
-	access gateway.Access
+	tokens []string
 	cert   *tls.Certificate
 }
 
@@ -56,7 +56,7 @@ func (s *serving) loadFirst() (*loaded, error) {
 func (s *serving) reload(g *gateway.Gateway, web *webServer) error {
 	next, err := s.load()
 	if err == nil {
-		err = g.Reload(next.config, next.access)
+		err = g.Reload(next.config, next.tokens)
 	}
 	if err == nil && web != nil {
 		web.cert.Store(next.cert)
@@ -70,11 +70,6 @@ func (s *serving) load() (l *loaded, err error) {
 		return nil, err
 	}
 	s.adjust(&l.config)
-	if s.target.config != "" {
-		if l.access.Rules, err = gateway.LoadRules(s.target.config); err != nil {
-			return nil, usageError("%w", err)
-		}
-	}
 	if s.files.cert != "" {
 		cert, err := tls.LoadX509KeyPair(s.files.cert, s.files.key)
 		if err != nil {
@@ -82,7 +77,7 @@ func (s *serving) load() (l *loaded, err error) {
 		}
 		l.cert = &cert
 	}
-	l.access.Tokens, err = s.readTokens()
+	l.tokens, err = s.readTokens()
 	return l, err
 }
 
@@ -111,7 +106,7 @@ func (s *serving) readTokens() (tokens []string, err error) {
 		return nil, err
 	}
 	if !given {
-		return s.opts.Access.Tokens, nil // those of the variable, which is gone by a reload
+		return s.opts.Tokens, nil // those of the variable, which is gone by a reload
 	}
 	for line := range strings.Lines(text) {
 		switch line = strings.TrimSpace(line); {

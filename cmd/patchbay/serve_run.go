@@ -39,7 +39,7 @@ func (s *serving) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.opts.Access, s.opts.Version = first.access, version()
+	s.opts.Tokens, s.opts.Info = first.tokens, first.config.Info
 	s.opts.Logger = cmp.Or(first.config.Logger, slog.New(slog.NewTextHandler(s.app.stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	h, err := host.New(first.config)
 	if err != nil {
@@ -116,7 +116,7 @@ func (s *serving) listen(first *loaded) (*webServer, error) {
 	if err != nil {
 		return nil, usageError("--http takes host:port: %w", err)
 	}
-	if !address.IP.IsLoopback() && len(first.access.Tokens) == 0 && s.opts.OIDC == nil {
+	if !address.IP.IsLoopback() && len(first.tokens) == 0 && s.opts.OIDC == nil {
 		return nil, usageError("%s is not a loopback address, so clients need a bearer token: set $%s, or give --token-file or --oidc-issuer", s.address, tokenVariable)
 	}
 	if s.opts.OIDC != nil && s.opts.URL == "" && s.audienceLeadsTo(address) {

@@ -2,7 +2,7 @@ package config
 
 import "github.com/patchbay/patchbay/session"
 
-// A UserPolicy has the fields of gateway.Rule in their order, and is converted to it.
+// A UserPolicy has the fields of host.UserPolicy in their order, and is converted to it.
 type UserPolicy struct {
 	Groups []string
 	Scopes []string
