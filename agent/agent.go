@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,21 +22,23 @@ import (
 
 // Options configure an [Agent]. Only Provider is required.
 type Options struct {
+	// Provider is the model. It is required.
 	Provider llm.Provider
 
 	// System is the system prompt. Servers' instructions follow it.
 	System string
 
-	// Tools are offered besides the Session's: see [Func] and [Agent.AsTool].
+	// Tools are offered besides the Session's: see [Func], [Agent.AsTool] and
+	// [SubAgent].
 	Tools []Tool
 
 	// Resources offers the model list_resources and read_resource, with which it
-	// also follows the links in tools' results.
+	// also follows the links in tools' results. It is off by default.
 	Resources bool
 
 	// Skills shows the model the names and descriptions of the servers' skills, and
 	// offers it load_skill to read one. A skill is its server's text: nothing in it
-	// is run, and it permits nothing.
+	// is run, and it permits nothing. It is off by default.
 	Skills bool
 
 	// Approve decides on a call before it runs. It returns nil to allow it, [Edit]
@@ -67,6 +68,8 @@ type Options struct {
 	// By default its oldest part is left out.
 	Compaction *Compaction
 
+	// Limits are the budgets of each turn, and Hooks wrap its parts. The zero value
+	// of each works.
 	Limits Limits
 	Hooks  Hooks
 }
@@ -91,10 +94,29 @@ func New(s *session.Session, opts Options) (*Agent, error) {
 	if s == nil || opts.Provider == nil {
 		return nil, errors.New("agent: a Session and a Provider are required")
 	}
-	opts.Store = contain.Store(opts.Store)
 	budget := s.ToolBudget()
-	a := &Agent{session: s, opts: opts, schemas: schema.NewCache(256), recent: kept.Recent{MaxBytes: 64 << 20}}
-	a.given = opts.Limits.or(Limits{Tools: budget.Count, ToolBytes: budget.Bytes})
+	opts.Limits = opts.Limits.or(Limits{Tools: budget.Count, ToolBytes: budget.Bytes})
+	a, err := configure(opts)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range a.tools {
+		name := t.Definition().Alias
+		if served, _ := s.Tool(name); served.QualifiedName != "" {
+			return nil, fmt.Errorf("agent: the tool name %q is taken by %s", name, served.QualifiedName)
+		}
+	}
+	a.session = s
+	return a, nil
+}
+
+// configure returns an Agent that has no Session yet.
+func configure(opts Options) (*Agent, error) {
+	if opts.Provider == nil {
+		return nil, errors.New("agent: a Provider is required")
+	}
+	opts.Store = contain.Store(opts.Store)
+	a := &Agent{opts: opts, given: opts.Limits, schemas: schema.NewCache(256), recent: kept.Recent{MaxBytes: 64 << 20}}
 	var err error
 	if a.opts.Limits, err = a.given.withDefaults(); err != nil {
 		return nil, err
@@ -111,13 +133,13 @@ func New(s *session.Session, opts Options) (*Agent, error) {
 	if opts.Skills {
 		a.tools = append(a.tools, skills.New())
 	}
-	if err := checkNames(s, a.tools); err != nil {
+	if err := checkNames(a.tools); err != nil {
 		return nil, err
 	}
 	return a, nil
 }
 
-func checkNames(s *session.Session, tools []tool.Tool) error {
+func checkNames(tools []tool.Tool) error {
 	taken := []string{toolview.SearchTools, toolview.DescribeTool, toolview.CallTool, kept.ReadResult, kept.SearchResult, finalAnswer}
 	for _, t := range tools {
 		if t == nil {
@@ -127,8 +149,8 @@ func checkNames(s *session.Session, tools []tool.Tool) error {
 		if err := checkName(name); err != nil {
 			return err
 		}
-		if served, _ := s.Tool(name); served.QualifiedName != "" || slices.Contains(taken, name) {
-			return fmt.Errorf("agent: the tool name %q is taken by %s", name, cmp.Or(served.QualifiedName, "another of the Agent's tools"))
+		if slices.Contains(taken, name) {
+			return fmt.Errorf("agent: the tool name %q is taken by another of the Agent's tools", name)
 		}
 		taken = append(taken, name)
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/agent/internal/tool"
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/elicitation"
+	"github.com/patchbay/patchbay/internal/call"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/internal/mcpcore/servercore/typed"
 	"github.com/patchbay/patchbay/internal/toolargs"
@@ -31,13 +33,25 @@ const (
 // [Limits].Corrections times. The Result's Text is the value as JSON.
 //
 // If the turn is suspended, the error matches [client.ErrSuspend] and the Result has
-// the questions. The turn that [Agent.Resume] finishes still ends with such a Text.
+// the questions. [ResumeExtract] goes on from there.
 func Extract[T any](ctx context.Context, a *Agent, t Turn) (value T, res *Result, err error) {
+	unbegun := &Result{Conversation: cmp.Or(t.Conversation, new(Conversation))}
+	return extract[T](unbegun, func(want *wanted) (*Result, error) { return a.do(ctx, t, want) })
+}
+
+// ResumeExtract is [Agent.Resume] for a turn that [Extract] began, and returns as
+// Extract does. It fails and changes nothing if the turn does not end with a T.
+func ResumeExtract[T any](ctx context.Context, a *Agent, id string, answers map[string]elicitation.Answer, onEvent func(Event)) (value T, res *Result, err error) {
+	return extract[T](new(Result), func(want *wanted) (*Result, error) { return a.resume(ctx, id, answers, onEvent, want) })
+}
+
+// extract has take run a turn, and decodes the value that it ends with.
+func extract[T any](unbegun *Result, take func(*wanted) (*Result, error)) (value T, res *Result, err error) {
 	want, err := wantedOf[T]()
 	if err != nil {
-		return value, &Result{Conversation: cmp.Or(t.Conversation, new(Conversation))}, fmt.Errorf("agent: extracting %v: %w", reflect.TypeFor[T](), err)
+		return value, unbegun, fmt.Errorf("agent: extracting %v: %w", reflect.TypeFor[T](), err)
 	}
-	switch res, err = a.do(ctx, t, want); {
+	switch res, err = take(want); {
 	case err != nil:
 	case res.Suspension != nil:
 		err = fmt.Errorf("agent: the turn has no value yet: %w", client.ErrSuspend)
@@ -51,8 +65,8 @@ func Extract[T any](ctx context.Context, a *Agent, t Turn) (value T, res *Result
 type wanted struct {
 	schema json.RawMessage // of final_answer's arguments
 	boxed  bool            // they are not the value, but have it as "value"
-	// decodes reports what the schema passes and the Go type cannot hold. A turn
-	// that is resumed has lost it.
+	// decodes reports what the schema passes and the Go type cannot hold. It is nil
+	// where [Agent.Resume] goes on with the turn, which does not know the type.
 	decodes func(value []byte) error
 }
 
@@ -76,11 +90,16 @@ func wantedOf[T any]() (*wanted, error) {
 	return w, err
 }
 
+// fits reports whether a stored turn must end with this kind of value.
+func (w *wanted) fits(s state.Settings) bool {
+	return w.boxed == s.Boxed && call.SameArguments(w.schema, s.Answer)
+}
+
 func (w *wanted) tool() tool.Tool {
 	d := tool.Define(finalAnswer, "Give your final answer. This ends your turn.", w.schema)
 	d.Quiet = true
-	return tool.New(d, func(_ context.Context, call *tool.Call) client.Result {
-		_, err := w.value(call.Arguments)
+	return tool.New(d, func(_ context.Context, c *tool.Call) client.Result {
+		_, err := w.value(c.Arguments)
 		return tool.Text("Accepted.", err)
 	})
 }

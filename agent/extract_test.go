@@ -69,6 +69,7 @@ func TestExtractAnyType(t *testing.T) {
 	extracted(t, answering(`{"id":1}`), &query{1, "kg"})
 	extracted(t, answering(`{"kids":[{}]}`), tree{[]tree{{}}})
 	extracted(t, mcptest.Say("```json\n{\"id\": 2}\n```"), query{2, "kg"})
+	extracted(t, answering(`{"value":[{"kids":[{}]}]}`), []tree{{[]tree{{}}}})
 	extracted(t, mcptest.Say("[1, 2]"), []int{1, 2})
 }
 
@@ -81,6 +82,25 @@ func TestExtractAcrossASuspension(t *testing.T) {
 	other := l.replica(t, "u", shared, answering(`{"value":["x"]}`), answering(`{"value":[1]}`))
 	if res = must(other.Resume(t.Context(), res.Suspension.ID, answers{res.Suspension.Questions[0].ID: yes}, nil)); res.Text != "[1]" {
 		t.Errorf("got %q", res.Text)
+	}
+}
+
+func TestResumeExtractGivesTheValue(t *testing.T) {
+	l, shared := newLab(t), store.NewMemory()
+	_, res, _ := agent.Extract[query](t.Context(), l.replica(t, "u", shared, calls("echo ?a")), agent.Turn{Input: hello})
+	id, approval := res.Suspension.ID, answers{res.Suspension.Questions[0].ID: yes}
+	other := l.replica(t, "u", shared, calls("echo ?b"), answering(`{"id":99999999999999999999}`), answering(`{"id":7.0}`))
+	if _, _, err := agent.ResumeExtract[[]int](t.Context(), other, id, approval, nil); err == nil {
+		t.Fatal("another type was taken")
+	}
+	l.expectRan(t)
+	_, res, err := agent.ResumeExtract[query](t.Context(), other, id, approval, nil)
+	if !errors.Is(err, client.ErrSuspend) {
+		t.Fatalf("got %v", err)
+	}
+	got, _, err := agent.ResumeExtract[query](t.Context(), other, id, answers{res.Suspension.Questions[0].ID: yes}, nil)
+	if err != nil || got != (query{7, "kg"}) {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
 

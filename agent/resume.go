@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,11 @@ type Suspension struct {
 // answers or none. No call is sent twice: one that had finished keeps its
 // result, and for one that was running the model reads that it may have run.
 func (a *Agent) Resume(ctx context.Context, id string, answers map[string]elicitation.Answer, onEvent func(Event)) (*Result, error) {
+	return a.resume(ctx, id, answers, onEvent, nil)
+}
+
+// resume goes on with a turn, which must end with a value if want is set.
+func (a *Agent) resume(ctx context.Context, id string, answers map[string]elicitation.Answer, onEvent func(Event), want *wanted) (*Result, error) {
 	ctx, driver := state.TakeDriver(ctx)
 	return a.hooked(ctx, new(Result), func(ctx context.Context) (*Result, error) {
 		j, s, status, err := a.find(ctx, id, driver)
@@ -58,6 +64,8 @@ func (a *Agent) Resume(ctx context.Context, id string, answers map[string]elicit
 			return nil, ErrAnswered
 		case j != nil && j.log.Busy():
 			return nil, ErrBusy
+		case want != nil && !want.fits(s.Settings):
+			return nil, errors.New("agent: the turn was not begun by Extract with this type")
 		case status == state.Suspended && len(answers) == 0 && len(s.Questions()) > 0:
 			return nil, errors.New("agent: the turn has open questions, and no answer was given")
 		}
@@ -74,7 +82,7 @@ func (a *Agent) Resume(ctx context.Context, id string, answers map[string]elicit
 		if err != nil {
 			return nil, err
 		}
-		if j != nil {
+		if l.want = cmp.Or(want, l.want); j != nil {
 			l.hold(j)
 		}
 		if err := l.save(ctx, state.Running); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/agent/internal/tool"
@@ -13,22 +14,51 @@ import (
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/session"
 )
 
-// AsTool returns a Tool that gives a a task, as {"task": "…"}, and returns its answer.
-// Each call is a new conversation with a's own prompt, model, tools and limits.
+// AsTool makes the Agent a sub-agent: a Tool that takes {"task": "…"} and returns the
+// Agent's answer. Each call is a new conversation with the Agent's own Session,
+// prompt, model, tools and limits.
 //
 // The call is part of the calling turn. Its tokens count toward that turn's, its
 // events go there with [Event].Agent set, and it ends when that is canceled. If it
 // needs a person, the calling turn is suspended, in the caller's store.
 //
-// Its calls go to a's Approve or, without one, to the caller's. The caller's yes
-// stands for the approval that policy demands only if both have the same Session.
+// The sub-agent's calls go to its own Approve or, without one, to the caller's. The
+// caller's yes stands for the approval that policy demands only if both have the same
+// Session.
 func (a *Agent) AsTool(name, description string) Tool {
+	return delegating(name, description, func(*session.Session) (*Agent, error) { return a, nil })
+}
+
+// SubAgent is like [Agent.AsTool] for a sub-agent that has no Session of its own. It
+// uses that of whichever Agent calls it, and so each user's own servers, credentials
+// and policy. That makes it the kind to use in threads.
+//
+//	research, err := agent.SubAgent("research", "Look into a question", agent.Options{Provider: small, System: "Cite your sources."})
+func SubAgent(name, description string, opts Options) (Tool, error) {
+	opts.Tools, opts.Media = slices.Clone(opts.Tools), slices.Clone(opts.Media)
+	if _, err := configure(opts); err != nil {
+		return Tool{}, err
+	}
+	if err := checkName(name); err != nil {
+		return Tool{}, err
+	}
+	return delegating(name, description, func(s *session.Session) (*Agent, error) { return New(s, opts) }), nil
+}
+
+// delegating returns a Tool whose tasks go to the Agent that pick gives for the
+// caller's Session.
+func delegating(name, description string, pick func(*session.Session) (*Agent, error)) Tool {
 	d := tool.Define(name, description, json.RawMessage(
 		`{"type":"object","properties":{"task":{"type":"string","minLength":1,"description":"What to do, with all that is needed to do it: this conversation is not passed on"}},"required":["task"]}`))
 	d.Mutating = true
 	return Tool(tool.Wrap(tool.New(d, func(ctx context.Context, call *tool.Call) client.Result {
+		a, err := pick(call.Offer.Session)
+		if err != nil {
+			return tool.Text("", err)
+		}
 		return a.delegated(ctx, call.Host.(*running), codec.Unquote(codec.Get(call.Arguments, "task")))
 	})))
 }

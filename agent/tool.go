@@ -16,8 +16,8 @@ import (
 	"github.com/patchbay/patchbay/session"
 )
 
-// A Tool is a tool that belongs to no server, for [Options].Tools. [Func] and
-// [Agent.AsTool] make them. One Tool may serve any number of Agents.
+// A Tool is a tool that belongs to no server, for [Options].Tools. [Func],
+// [Agent.AsTool] and [SubAgent] make them. One Tool may serve any number of Agents.
 //
 // Its calls go to [Options].Approve, the hooks and the events like any other. A
 // Session's policy, interceptors and audit are for its servers' tools alone.

@@ -60,6 +60,22 @@ func (t *Threads) newRun(ctx context.Context, c *change) *run {
 // runKey leads from the context of a call to its run.
 type runKey struct{}
 
+// KeyFrom returns the thread whose turn ctx belongs to. It is how a Go tool learns
+// whom it serves, on whichever replica the turn goes on:
+//
+//	orders, err := agent.Func("orders", "List the user's orders", func(ctx context.Context, _ struct{}) ([]Order, error) {
+//		key, _ := thread.KeyFrom(ctx)
+//		return db.OrdersOf(ctx, key.User)
+//	})
+//
+// It also works in hooks, in Approve and, for a turn, in [Options.ForUser].
+func KeyFrom(ctx context.Context) (key Key, ok bool) {
+	if r, ok := ctx.Value(runKey{}).(*run); ok {
+		return r.key, true
+	}
+	return Key{}, false
+}
+
 func (r *run) ended() bool {
 	select {
 	case <-r.done:
@@ -82,7 +98,8 @@ func (r *run) take(m meta, pause func() bool) {
 	var res *agent.Result
 	var logins []question
 	err := guard("a turn", func() error {
-		opts, err := t.optionsFor(r.ctx, r.key.User)
+		ctx := context.WithValue(r.ctx, runKey{}, r)
+		opts, err := t.optionsFor(ctx, r.key.User)
 		if err != nil {
 			return err
 		}
@@ -101,7 +118,6 @@ func (r *run) take(m meta, pause func() bool) {
 		opts.Agent.Store = r.results
 		bot, err := agent.New(s, opts.Agent)
 		if err == nil {
-			ctx := context.WithValue(r.ctx, runKey{}, r)
 			res, err = bot.Resume(state.Drive(ctx, &r.driver), r.driver.ID, nil, r.report)
 		}
 		return err

@@ -115,13 +115,17 @@ type Threads struct {
 	runs map[Key]*run
 }
 
-// New returns Threads whose tools are those of h.
+// New returns Threads whose tools are those of h. It refuses what [agent.New] would
+// refuse whatever the Session, such as two tools of one name.
 func New(h *host.Host, opts Options) (*Threads, error) {
 	switch {
 	case h == nil || opts.Agent.Provider == nil && opts.ForUser == nil:
 		return nil, errors.New("thread: a Host and a Provider are required")
 	case min(opts.Retention, opts.Lease, opts.Agent.Limits.Lease, opts.Poll, opts.Drain) < 0:
 		return nil, errors.New("thread: a duration is negative")
+	}
+	if err := checkAgent(opts.Agent); err != nil {
+		return nil, err
 	}
 	opts.Lease = cmp.Or(opts.Lease, opts.Agent.Limits.Lease, 10*time.Second)
 	opts.Poll = max(min(cmp.Or(opts.Poll, 250*time.Millisecond), opts.Lease/3), time.Millisecond)
@@ -139,6 +143,20 @@ func New(h *host.Host, opts Options) (*Threads, error) {
 	t.closing, t.close = context.WithCancel(context.Background())
 	t.drained, t.drain = context.WithCancel(context.Background())
 	return t, nil
+}
+
+// checkAgent finds the faults that would otherwise fail each turn, after its message
+// is stored. Options that only ForUser completes cannot be checked.
+func checkAgent(opts agent.Options) error {
+	if opts.Provider == nil {
+		return nil
+	}
+	s, err := session.Connect(context.Background(), nil, nil)
+	if err != nil {
+		return err
+	}
+	_, err = agent.New(s, opts)
+	return errors.Join(err, s.Close())
 }
 
 // Close lets each running turn reach its next stored step, and leaves it
