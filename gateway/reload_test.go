@@ -71,7 +71,7 @@ func TestABadReloadChangesNothing(t *testing.T) {
 	} {
 		r.want(fmt.Sprint(s.Reload(config, fresh)), want)
 	}
-	r.want(fmt.Sprint(s.Reload(narrowed(host.Options{}, thrifty...), fresh)), "who a client")
+	r.want(fmt.Sprint(s.Reload(narrowed(host.Options{}, host.UserPolicy{Policy: session.Policy{Deny: []string{`\`}}}), fresh)), "user policy 1")
 	r.equal(operator.call("up__echo", args{"text": "still"}), "ok still")
 	r.equal(s.hello("new").status, 401)
 
