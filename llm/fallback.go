@@ -3,7 +3,6 @@ package llm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -24,9 +23,9 @@ const (
 // for 30 seconds, or for as long as its service asked, up to five minutes.
 // Exhausted quota counts as five minutes.
 //
-// A provider makes its own retries first, so give all but the last few attempts.
+// A provider makes its own retries first, so give a low Attempts to all but the last.
 // The error of a failed request wraps those of all the providers that were
-// asked, the last one first.
+// asked, the last one first, and its kind is that of the last.
 func Fallback(providers ...Provider) Provider {
 	f := make(fallback, len(providers))
 	for i, p := range providers {
@@ -63,7 +62,7 @@ func (f *fallback) Generate(ctx context.Context, req *Request, onDelta func(Delt
 		if failure == nil {
 			failure = err
 		} else {
-			failure = fmt.Errorf("%w; before that: %w", err, failure)
+			failure = &failures{last: err, earlier: failure}
 		}
 		if ctx.Err() != nil || !KindOf(err).Temporary() {
 			break
@@ -75,6 +74,12 @@ func (f *fallback) Generate(ctx context.Context, req *Request, onDelta func(Delt
 	}
 	return nil, failure
 }
+
+// failures is the error of a request that several providers have failed.
+type failures struct{ last, earlier error }
+
+func (f *failures) Error() string   { return f.last.Error() + "; before that: " + f.earlier.Error() }
+func (f *failures) Unwrap() []error { return []error{f.last, f.earlier} }
 
 // order returns the candidates, with those that rest at the end.
 func (f *fallback) order() []*candidate {

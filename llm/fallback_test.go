@@ -79,6 +79,17 @@ func TestFallbackWhenAllFail(t *testing.T) {
 	}
 }
 
+func TestTheLastFailureGivesTheKind(t *testing.T) {
+	for last, want := range map[error]llm.ErrorKind{
+		llm.ErrIncomplete: llm.KindOverloaded, errors.New("prompt is too long"): llm.KindTooLong, errors.New("oops"): llm.KindOther,
+	} {
+		model := llm.Fallback(mcptest.NewModel(mcptest.Reply{Err: &llm.Error{Status: 402}}), mcptest.NewModel(mcptest.Reply{Err: last}))
+		if _, err := ask(t.Context(), model); llm.KindOf(err) != want {
+			t.Errorf("%v is of the kind %q", err, llm.KindOf(err))
+		}
+	}
+}
+
 func TestTheCallersDeadlineIsNoOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		model := llm.Fallback(mcptest.NewModel(mcptest.Reply{Hang: true}, mcptest.Say("first")), mcptest.NewModel(mcptest.Say("second")))

@@ -23,6 +23,9 @@ import (
 //		// Try again later.
 //	}
 func KindOf(err error) ErrorKind {
+	if f, ok := errors.AsType[*failures](err); ok {
+		return KindOf(f.last)
+	}
 	if e, ok := errors.AsType[*Error](err); ok && e != nil {
 		if e.Kind != KindOther {
 			return e.Kind
@@ -62,15 +65,17 @@ var (
 	overQuota = anyOf(`exceeded your (current|monthly) quota`, `quota (is |has been )?(exceeded|exhausted)`)
 	slowDown  = anyOf(`rate.?limit`, `slow down`, `too many requests`, `throttl`, `resource (has been )?exhausted`)
 	outage    = anyOf(`overloaded`, `server error`, `\bapi error \| `, `timeout error`, `internal error`, `bad gateway`, `gateway time.?out`,
-		`(service|temporarily|currently) unavailable`, `^(unavailable|internal|deadline exceeded) \| `, `at capacity`, `connection (refused|reset)`)
+		`(service|temporarily|currently) unavailable`, `^(unavailable|internal|deadline exceeded) \| `, `at capacity`, `connection (refused|reset)`,
+		// Package net/http exports no types for these.
+		`http2: (server sent goaway|client connection)`, `stream error: stream id`, `server closed idle connection`, `transport connection broken`)
 	badKey = anyOf(`authentication`, `unauthenticated`, `unauthorized`, `permission (error|denied)`,
 		`(invalid|incorrect|missing) (x-)?api.key`, `api.key (is )?(not valid|invalid|expired|missing)`)
 	filtered = anyOf(`content (management )?(filter|policy)`, `policy violation`, `prohibited content`, `safety (system|filter|reasons)`,
 		`flagged`, `bio policy`, `data inspection failed`)
-	tooLong = anyOf(`context (length|size|window|limit)`, `(prompt|input|conversation|messages?)( is| are| was)? too (long|large)`,
+	tooLong = anyOf(`context (length|size|window|limit|overflow)`, `(prompt|input|context|history|conversation|messages?)( is| are| was)? too (long|large)`,
 		`(request|payload)( body| entity)?( is)? too (large|long)`, `payload size exceeds`, `input token count`, `prompt token count`,
 		`(prompt|input|sequence) length`, `reduce the length`, `too many (input |total text )?(tokens|bytes)`, `tokens? limit`,
-		`(prompt|input|messages?|tokens)\b.{0,60}(exceeds?|exceeded|longer than|greater than).{0,30}\b(max|limit)`,
+		`(prompt|input|messages?|tokens?)\b.{0,60}(exceeds?|exceeded|(longer|greater|more) than).{0,30}\b(max|limit)`, `tokens exceeded`,
 		`exceed.{0,60}\btokens\b`, `\bmax(imum)? (\w+ )?length`, `max(imum)? (number of )?(input|prompt) tokens`,
 		`inputs.{0,40}must (be <=|have less than)`, `(messages|input)[^ ]*: (string|array) too long`)
 	// These speak of lengths too, but sending less of the history does not help.
@@ -87,6 +92,9 @@ var (
 func anyOf(patterns ...string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) })
 }
+
+// statusOverloaded is Anthropic's own status for a service that is busy.
+const statusOverloaded = 529
 
 // classify tells the kind of an error that has none. A status that leaves no
 // doubt comes before any words: a 429 may well speak of too many tokens.
@@ -109,7 +117,7 @@ func (e *Error) classify() ErrorKind {
 		return KindRateLimit
 	case status == http.StatusUnauthorized:
 		return KindAuthentication
-	case status == http.StatusRequestTimeout, status == http.StatusServiceUnavailable, status == http.StatusGatewayTimeout:
+	case status == http.StatusRequestTimeout, status == http.StatusServiceUnavailable, status == http.StatusGatewayTimeout, status == statusOverloaded:
 		return KindOverloaded
 	// Local servers and proxies report the next few with a 500 as well.
 	case says(tooLong) && !says(otherLength):

@@ -23,8 +23,8 @@ type Request struct {
 	Messages    []Message
 	Tools       []Tool
 	ToolChoice  ToolChoice
-	MaxTokens   int
-	Temperature *float64
+	MaxTokens   int      // in the answer
+	Temperature *float64 // left out for a model that refuses it
 	Stop        []string // the answer ends before the first of these
 
 	// OutputSchema is a JSON Schema for the text of the answer. Services enforce
@@ -43,7 +43,7 @@ type Request struct {
 // as "minimal" or "xhigh", is passed on as it is.
 type Effort string
 
-// The efforts that all providers know.
+// The efforts that all providers know. A model that always reasons refuses EffortNone.
 const (
 	EffortNone   Effort = "none"
 	EffortLow    Effort = "low"
@@ -59,7 +59,8 @@ type Tool struct {
 }
 
 // A ToolChoice says whether the model must call a tool. The zero value lets the
-// model decide.
+// model decide. Some models, the newest Claude among them, cannot be made to call
+// a tool. They are asked for it in words, and may still answer with text.
 type ToolChoice struct {
 	Mode ToolMode
 	Name string // if set, the model must call this tool, whatever Mode says

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/llm/internal/wiretest"
+	"github.com/patchbay/patchbay/llm/openai"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -60,7 +62,7 @@ func TestEachRequestOfATurnBeginsWithTheOneBefore(t *testing.T) {
 
 func TestAConversationChangesProvider(t *testing.T) {
 	idMember := regexp.MustCompile(`"(?:id|call_id|tool_call_id|tool_use_id)":"([^"]*)"`)
-	legal := map[string]string{"chat": `^.{1,40}$`, "responses": `^.{1,64}$`, "anthropic": `^[\w-]+$`, "gemini": `^[\w-]+$`}
+	legal := map[string]string{"chat": `^.{1,40}$`, "responses": `^.{1,64}$`, "anthropic": `^[\w-]{1,64}$`, "gemini": `^[\w-]+$`}
 	eachAPI(t, func(t *testing.T, from api) {
 		req := wiretest.Ask()
 		for _, id := range []string{"functions.look:0", strings.Repeat("x", 100), "call_0", "call_0"} {
@@ -219,4 +221,75 @@ func TestToolsAreRepairedOrReported(t *testing.T) {
 			t.Errorf("left out %v, and sent %s", resp.Omitted, body)
 		}
 	})
+}
+
+func TestAToolThatCannotBeForcedIsAskedFor(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api) {
+		if a.name == "gemini" {
+			return // all its models can be forced
+		}
+		s := wiretest.Serve(wiretest.Refuse(400, `tool_choice: type "tool" and "any" are not supported for this model.`), a.call("1"))
+		p := a.provider(t, s, 1)
+		for choice, words := range map[llm.ToolChoice]string{
+			{Name: "look"}: "calling the tool look", {Mode: llm.ToolsRequired}: "calling one of your tools",
+		} {
+			req := wiretest.Ask()
+			req.Tools, req.ToolChoice = []llm.Tool{{Name: "look"}}, choice
+			wiretest.Generate(t, p, req)
+			if s.Last().Has(t, map[string]string{"tool_choice": ""}); !bytes.Contains(s.Last().Body, []byte(words)) || req.ToolChoice != choice || len(req.Messages) != 1 {
+				t.Errorf("for %+v it sent %s", req, s.Last().Body)
+			}
+		}
+		if len(s.Requests) != 3 {
+			t.Errorf("%d requests were sent", len(s.Requests))
+		}
+	})
+}
+
+func TestMediaGoesByItsBytes(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api) {
+		s := wiretest.Serve(a.hello)
+		send := func(parts ...llm.Part) error {
+			_, err := wiretest.Try(t, a.provider(t, s, 1), wiretest.Ask(llm.Message{Role: llm.RoleUser, Parts: parts}))
+			return err
+		}
+		err := send(llm.Image([]byte("\xff\xd8\xff\xe0"), "image/png"), llm.Document([]byte("%PDF-1.7"), "application/octet-stream", "a"))
+		if err != nil || !regexp.MustCompile(`image/jpeg.*application/pdf`).Match(s.Last().Body) {
+			t.Errorf("got %v after %q", err, s.Requests)
+		}
+		if err := send(llm.Image(nil, "image/png")); llm.KindOf(err) != llm.KindUnsupportedInput || !strings.Contains(err.Error(), "empty") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+type brokenOnce struct {
+	err  error
+	then http.RoundTripper
+}
+
+func (b *brokenOnce) RoundTrip(r *http.Request) (*http.Response, error) {
+	if err := b.err; err != nil {
+		b.err = nil
+		return nil, err
+	}
+	return b.then.RoundTrip(r)
+}
+
+func TestALostConnectionIsRetried(t *testing.T) {
+	for text, retried := range map[string]bool{
+		"http2: server sent GOAWAY and closed the connection; LastStreamID=1": true,
+		"http2: client connection lost":                                       true,
+		"stream error: stream ID 3; INTERNAL_ERROR; received from peer":       true,
+		"http: server closed idle connection":                                 true,
+		"x509: certificate signed by unknown authority":                       false,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			client := &http.Client{Transport: &brokenOnce{errors.New(text), wiretest.Serve(apis[0].hello)}}
+			p := must(openai.New(openai.Options{BaseURL: wiretest.URL, HTTPClient: client}))
+			if _, err := wiretest.Try(t, p, wiretest.Ask()); (err == nil) != retried {
+				t.Errorf("%s: got %v", text, err)
+			}
+		})
+	}
 }

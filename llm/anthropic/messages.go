@@ -2,6 +2,7 @@ package anthropic
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/llm"
@@ -17,6 +18,15 @@ func (r *request) place(p llm.Part, role llm.Role) wire.Place {
 		return wire.UserMessage
 	}
 	return wire.InPlace
+}
+
+// legalID reports whether the service, and the clouds that resell it, take a call id.
+func legalID(id string) bool { return len(id) <= 64 && wire.IsName(id) }
+
+// usesOwnTool reports whether m holds a call of a tool that the service runs
+// itself. An answer that was paused may have nothing else.
+func (r *request) usesOwnTool(m llm.Message) bool {
+	return slices.ContainsFunc(r.layout(m).Pieces, func(p wire.Piece) bool { return strings.HasSuffix(wire.Text(p.Data, "type"), "_tool_use") })
 }
 
 // appendMessages appends the history, with cache marks on the last two messages

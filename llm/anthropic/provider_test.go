@@ -219,6 +219,36 @@ func TestARefusedRequestIsMended(t *testing.T) {
 	}
 }
 
+func TestThinkingIsTurnedOffByTheNameThatTheModelKnows(t *testing.T) {
+	s := wiretest.Serve(wiretest.Refuse(400, `To turn thinking off on this model, send "thinking": {"type": "between_tools"}`), hello)
+	p := provider(t, s, anthropic.Options{Effort: llm.EffortNone})
+	wiretest.Generate(t, p, wiretest.Ask())
+	wiretest.Generate(t, p, wiretest.Ask())
+	if s.Last().Has(t, map[string]string{"thinking": `{"type":"between_tools"}`}); len(s.Requests) != 3 {
+		t.Errorf("%d requests were sent", len(s.Requests))
+	}
+}
+
+func TestAPausedAnswerWithoutTextGoesBack(t *testing.T) {
+	const search = `{"type":"server_tool_use","id":"srv","name":"web_search","input":{}}`
+	s := wiretest.Serve(answer("pause_turn", []string{search}))
+	p := provider(t, s, anthropic.Options{NoCache: true})
+	wiretest.Generate(t, p, wiretest.Ask(wiretest.Generate(t, p, wiretest.Ask()).Message))
+	s.Last().Has(t, map[string]string{"messages": `[{"role":"user","content":[{"type":"text","text":"hi"}]},{"role":"assistant","content":[` + search + `]}]`})
+}
+
+func TestABlockThatWasNotAnnouncedIsNotLost(t *testing.T) {
+	only := func(delta string) llm.Provider {
+		return provider(t, wiretest.Serve(wiretest.Events(`{"type":"content_block_delta","index":0,"delta":`+delta+`}`, `{"type":"message_stop"}`)), anthropic.Options{})
+	}
+	if resp := wiretest.Generate(t, only(`{"type":"text_delta","text":"a"}`), wiretest.Ask()); resp.Message.Text() != "a" {
+		t.Errorf("got %+v", resp)
+	}
+	if _, err := wiretest.Try(t, only(`{"type":"input_json_delta","partial_json":"{}"}`), wiretest.Ask()); !errors.Is(err, llm.ErrIncomplete) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzStream(f *testing.F) {
 	wiretest.Fuzz(f, func(t testing.TB, s *wiretest.Service) llm.Provider { return provider(t, s, anthropic.Options{}) }, hello, mixed)
 }

@@ -11,6 +11,8 @@ const (
 	noTemperature
 	noCacheMarks
 	smallAnswers // the default limit on the answer is too high
+	noForcedTool
+	offIsBetweenTools // thinking is turned off by another name
 	noThinking
 	noThinkingReplay
 	noToolMedia
@@ -39,6 +41,10 @@ func mend(r wire.Refusal, q wire.Quirks) wire.Quirks {
 		flag = noThinkingReplay
 	case r.Says("start with a thinking block", "expected `thinking`"):
 		flag = noThinking
+	case r.ForbidsForcedTool():
+		flag = noForcedTool
+	case r.Says("between_tools"):
+		return offIsBetweenTools // a model may want it or refuse it
 	case r.Says("adaptive"):
 		return useBudget // a model may want it or refuse it
 	case r.Says("cache_control"):

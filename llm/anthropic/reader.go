@@ -3,6 +3,7 @@ package anthropic
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
@@ -44,9 +45,7 @@ func read(c *wire.Call) error {
 func (r *reader) event(event []byte) error {
 	switch wire.Text(event, "type") {
 	case "content_block_delta":
-		if b := r.byIndex[string(codec.Get(event, "index"))]; b != nil {
-			return r.add(b, codec.Get(event, "delta"))
-		}
+		return r.delta(string(codec.Get(event, "index")), codec.Get(event, "delta"))
 	case "content_block_start":
 		b, err := r.start(codec.Get(event, "content_block"))
 		r.byIndex[string(codec.Get(event, "index"))] = b
@@ -65,6 +64,21 @@ func (r *reader) event(event []byte) error {
 	return nil
 }
 
+// delta takes more of the block at index. Some relays do not announce a block of
+// text. A call that was not announced has no name, so the answer is not whole.
+func (r *reader) delta(index string, delta []byte) (err error) {
+	if r.byIndex[index] == nil {
+		kind := strings.TrimSuffix(wire.Text(delta, "type"), "_delta")
+		if kind == "input_json" {
+			return fmt.Errorf("%w: the start of a tool call is missing", llm.ErrIncomplete)
+		}
+		if r.byIndex[index], err = r.start(append(wire.AppendText([]byte("{"), "type", kind), '}')); err != nil {
+			return err
+		}
+	}
+	return r.add(r.byIndex[index], delta)
+}
+
 func (r *reader) message(message []byte) error {
 	r.Out.Model = wire.Text(message, "model")
 	r.count(codec.Get(message, "usage"))
@@ -79,6 +93,9 @@ func (r *reader) message(message []byte) error {
 func (r *reader) start(content []byte) (*block, error) {
 	b := &block{kind: wire.Text(content, "type"), start: content}
 	r.blocks = append(r.blocks, b)
+	if err := wire.CheckPieces(len(r.blocks)); err != nil {
+		return b, err
+	}
 	return b, r.add(b, content) // a delta's members have the names of the block's
 }
 

@@ -49,7 +49,8 @@ type outputFormat struct {
 }
 
 func (r *request) body() ([]byte, error) {
-	if err := r.Prepare("anthropic", wire.HistoryRules{Place: r.place, LegalID: wire.IsName, UniqueIDs: true}); err != nil {
+	rules := wire.HistoryRules{Place: r.place, LegalID: legalID, UniqueIDs: true, NoForcedTool: r.Quirks.Has(noForcedTool), Unfinished: r.usesOwnTool}
+	if err := r.Prepare("anthropic", rules); err != nil {
 		return nil, err
 	}
 	fields, err := r.VendorFields()
@@ -129,6 +130,8 @@ func (r *request) setThinking(s *settings) error {
 	forced := s.ToolChoice.Type == "tool" || s.ToolChoice.Type == "any"
 	switch {
 	case r.effort == "":
+	case r.effort == llm.EffortNone && r.Quirks.Has(offIsBetweenTools):
+		s.Thinking.Type = "between_tools"
 	case r.effort == llm.EffortNone:
 		s.Thinking.Type = "disabled"
 	case !r.Quirks.Has(useBudget):

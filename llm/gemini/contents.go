@@ -34,7 +34,7 @@ func (r *request) appendContents(b []byte) []byte {
 	b = wire.Open(b, `"contents":[`)
 	for run := range wire.Runs(r.Messages) {
 		if run[0].Role != llm.RoleAssistant {
-			b = append(r.appendUser(wire.Open(b, `{"role":"user","parts":[`), run, calls), "]}"...)
+			b = r.appendUser(b, run, calls)
 			continue
 		}
 		if b[len(b)-1] == '[' { // a call must follow the user's content
@@ -49,9 +49,11 @@ func (r *request) appendContents(b []byte) []byte {
 	return append(b, ']')
 }
 
-// appendUser appends the parts of the user's side. Responses come first and in
-// the order of the calls, since older models pair them by position.
+// appendUser appends the user's side. Responses come first and in the order of the
+// calls, since older models pair them by position. They have a content of their
+// own, because Gemini takes whatever shares it for the model's own words.
 func (r *request) appendUser(b []byte, run []llm.Message, calls []llm.ToolCall) []byte {
+	const open = `{"role":"user","parts":[`
 	results := map[string]*llm.ToolResult{}
 	for _, m := range run {
 		for _, p := range m.Parts {
@@ -60,26 +62,32 @@ func (r *request) appendUser(b []byte, run []llm.Message, calls []llm.ToolCall) 
 			}
 		}
 	}
+	b = wire.Open(b, open)
 	for _, call := range calls {
 		if result := results[call.ID]; result != nil {
 			b = appendResponse(b, r.Service.Tools.Name(call.Name), result)
 			delete(results, call.ID)
 		}
 	}
+	responded := b[len(b)-1] != '['
 	for _, m := range run {
 		for _, p := range m.Parts {
 			if p.ToolResult != nil && results[p.ToolResult.CallID] != nil {
 				p = llm.Text(p.ToolResult.Text()) // without its call it has no name to go under
 			}
-			if p.Text != "" || p.Data != nil {
-				b = append(openPart(b, p), '}')
+			if p.Text == "" && p.Data == nil {
+				continue
 			}
+			if responded {
+				b, responded = append(b, "]},"+open...), false
+			}
+			b = append(openPart(b, p), '}')
 		}
 	}
 	if b[len(b)-1] == '[' {
-		return append(openPart(b, llm.Text(wire.Blank)), '}')
+		b = append(openPart(b, llm.Text(wire.Blank)), '}')
 	}
-	return b
+	return append(b, "]}"...)
 }
 
 func appendResponse(b []byte, name string, result *llm.ToolResult) []byte {

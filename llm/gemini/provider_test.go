@@ -127,7 +127,8 @@ func TestRequest(t *testing.T) {
 				{"functionCall":{"id":"2","name":"look","args":{}}}]},
 			{"role":"user","parts":[
 				{"functionResponse":{"id":"1","name":"look","response":{"output":""},"parts":[{"inlineData":{"mimeType":"image/png","data":"cG5n"}},` + document + `]}},
-				{"functionResponse":{"id":"2","name":"look","response":{"error":"no"}}},{"text":"and?"}]}]`,
+				{"functionResponse":{"id":"2","name":"look","response":{"error":"no"}}}]},
+			{"role":"user","parts":[{"text":"and?"}]}]`,
 	})
 }
 
@@ -142,7 +143,7 @@ func TestOlderModels(t *testing.T) {
 	} {
 		wiretest.Generate(t, provider(t, s, model), req)
 		s.Last().Has(t, map[string]string{"generationConfig.thinkingConfig": `{"includeThoughts":true,"thinkingBudget":8192}`})
-		if !bytes.Contains(s.Last().Body, []byte(`message]"}}},{"text":"The image from tool call 1:"},{"inlineData"`)) {
+		if !bytes.Contains(s.Last().Body, []byte(`message]"}}}]},{"role":"user","parts":[{"text":"The image from tool call 1:"},{"inlineData"`)) {
 			t.Errorf("%s: sent %s", model, s.Last().Body)
 		}
 	}

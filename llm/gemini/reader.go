@@ -43,7 +43,7 @@ func (r *reader) chunk(chunk []byte) error {
 	}
 	for candidate := range codec.Elements(candidates) {
 		for part := range codec.Elements(codec.Get(candidate, "content", "parts")) {
-			if err := r.part(part); err != nil {
+			if err := cmp.Or(r.part(part), wire.CheckPieces(len(r.layout.Pieces))); err != nil {
 				return err
 			}
 		}

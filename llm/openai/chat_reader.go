@@ -100,9 +100,14 @@ func (r *chatReader) delta(delta []byte, whole bool) error {
 			for fragment := range codec.Elements(value) {
 				r.Out.Started = true
 				r.assembler.add(fragment, whole, r.Tools.Names)
+				if err := wire.CheckPieces(len(r.assembler.calls)); err != nil {
+					return err
+				}
 			}
 		}
-		r.opaque.add(name, value)
+		if err := r.opaque.add(name, value); err != nil {
+			return err
+		}
 	}
 	r.Out.ShowReasoning(reasoning)
 	if err := r.addContent(said); err != nil || refusal == "" {

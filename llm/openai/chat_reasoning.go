@@ -24,7 +24,7 @@ type opaqueMembers struct {
 }
 
 // add takes one member of a delta, if it is of that sort.
-func (o *opaqueMembers) add(name, value []byte) {
+func (o *opaqueMembers) add(name, value []byte) error {
 	switch string(name) {
 	case "reasoning_content", "reasoning":
 		o.top.add(string(name), value, true)
@@ -33,8 +33,12 @@ func (o *opaqueMembers) add(name, value []byte) {
 	case "reasoning_details":
 		for detail := range codec.Elements(value) {
 			o.addDetail(detail)
+			if err := wire.CheckPieces(len(o.details)); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
 // addDetail joins the pieces of one block, whose signature covers all of its text.

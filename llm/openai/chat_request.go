@@ -102,6 +102,9 @@ func (c *call) appendChatAssistant(b []byte, m llm.Message) []byte {
 	if members := codec.Get(kept, "message"); codec.IsObject(members) {
 		b = codec.AppendMembers(b, members)
 	}
+	if c.Quirks.Has(needsReasoning) && codec.Get(kept, "message", "reasoning_content") == nil {
+		b = wire.AppendText(b, "reasoning_content", " ") // an empty one counts as missing
+	}
 	extras, calls := slices.Collect(codec.Elements(codec.Get(kept, "calls"))), 0
 	for _, p := range m.Parts {
 		if p.ToolCall == nil {
@@ -116,7 +119,7 @@ func (c *call) appendChatAssistant(b []byte, m llm.Message) []byte {
 		b = append(wire.AppendText(b, "arguments", arguments), '}')
 		if calls < len(extras) && !codec.IsNull(extras[calls]) {
 			b = codec.AppendRaw(wire.AppendName(b, "extra_content"), extras[calls])
-		} else if calls == 0 && c.opts.Preset == Gemini {
+		} else if calls == 0 && c.Quirks.Has(signCalls) {
 			b = append(wire.AppendName(b, "extra_content"), unsignedCall...)
 		}
 		b, calls = append(b, '}'), calls+1

@@ -13,7 +13,7 @@ import (
 
 func (c *call) historyRules() wire.HistoryRules {
 	return wire.HistoryRules{
-		Place: c.place, LegalID: c.legalID,
+		Place: c.place, LegalID: c.legalID, NoForcedTool: c.Quirks.Has(noForcedTool),
 		UniqueIDs: c.api == Responses || c.Quirks.Has(shortCallIDs) || c.Service.Tools.Dialect == toolschema.Anthropic,
 	}
 }
@@ -65,13 +65,14 @@ func alternate(messages []llm.Message) []llm.Message {
 		switch {
 		case m.Role == llm.RoleUser && previous == llm.RoleUser:
 			last := &out[len(out)-1]
-			last.Parts = slices.Concat(last.Parts, m.Parts)
+			last.Parts = append(last.Parts, m.Parts...)
 			continue
 		case m.Role == llm.RoleUser && previous == llm.RoleTool:
 			out = append(out, llm.Assistant("I have the tools' replies."))
 		case m.Role == llm.RoleAssistant && previous == llm.RoleAssistant:
 			out = append(out, llm.User("Go on."))
 		}
+		m.Parts = slices.Clip(m.Parts) // so that adding to them makes a copy
 		out, previous = append(out, m), m.Role
 	}
 	return out

@@ -42,6 +42,21 @@ func TestCallIDsAreShortenedOnceAServiceHasAskedForIt(t *testing.T) {
 	}
 }
 
+func TestAThinkingModelGoesOnWithAnothersCalls(t *testing.T) {
+	calls := wiretest.Calls("1")
+	for refusal, standIn := range map[string]string{
+		"thinking is enabled but reasoning_content is missing in assistant tool call message at index 1": `"reasoning_content":" "`,
+		"The `reasoning_content` in the thinking mode must be passed back to the API.":                   `"reasoning_content":" "`,
+		"Function call is missing a thought_signature in functionCall parts.":                            unsignedCall,
+	} {
+		s := wiretest.Serve(wiretest.Refuse(400, refusal), saysHello)
+		wiretest.Generate(t, at(t, s, Options{}), ask(calls, wiretest.Replies(calls)))
+		if bytes.Contains(s.Requests[0].Body, []byte(standIn)) || !bytes.Contains(s.Last().Body, []byte(standIn)) {
+			t.Errorf("%s: sent %s", refusal, s.Last().Body)
+		}
+	}
+}
+
 func TestDocumentsSchemasAndEffort(t *testing.T) {
 	const (
 		file   = `"filename":"a.pdf","file_data":"data:application/pdf;base64,cGRm"`

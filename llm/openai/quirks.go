@@ -19,6 +19,9 @@ const (
 	noToolMedia
 	alternateRoles
 	shortCallIDs
+	noForcedTool
+	signCalls      // a call that Gemini did not make needs a stand-in for its signature
+	needsReasoning // a message that came without reasoning needs a stand-in for that
 
 	// One bad image or value says nothing about the next request.
 	perRequest = noToolMedia | noReasoningReplay | noTemperature | noStop
@@ -35,6 +38,9 @@ func (p *Provider) knownQuirks() wire.Quirks {
 	if p.opts.firstParty() {
 		// Other services may ignore this name, which would lift the limit unseen.
 		q |= useMaxCompletionTokens
+	}
+	if p.opts.Preset == Gemini {
+		q |= signCalls
 	}
 	if p.opts.API == Responses || reasons && p.mayUseResponses() {
 		q |= useResponses
@@ -62,6 +68,12 @@ func (p *Provider) mend(r wire.Refusal, q wire.Quirks) wire.Quirks {
 	switch {
 	case r.Says("v1/responses") && p.mayUseResponses():
 		flag = useResponses
+	case r.ForbidsForcedTool():
+		flag = noForcedTool
+	case r.Says("thought_signature", "thought signature") && r.Says("missing"):
+		flag = signCalls
+	case r.Says("reasoning_content") && r.Says("missing", "passed back"):
+		flag = needsReasoning
 	case roleOrder.MatchString(string(r)):
 		flag = alternateRoles
 	case badCallID.MatchString(string(r)) && r.Says("length", "too long", "pattern", "unique", "duplicate", "invalid tool"):

@@ -35,6 +35,7 @@ func (r *responsesReader) event(event []byte) error {
 		r.Out.Started = true
 	case goopenai.ResponseStreamEventOutputItemDone:
 		r.items = append(r.items, codec.Get(event, "item"))
+		return wire.CheckPieces(len(r.items))
 	case goopenai.ResponseStreamEventFailed:
 		return r.failure(codec.Get(event, "response"))
 	case goopenai.ResponseStreamEventCompleted:
@@ -79,6 +80,9 @@ func (r *responsesReader) final(response []byte, status goopenai.ResponseStatus)
 	var listed [][]byte
 	for item := range codec.Elements(codec.Get(response, "output")) {
 		listed = append(listed, item)
+		if err := wire.CheckPieces(len(listed)); err != nil {
+			return err
+		}
 	}
 	if len(listed) > len(r.items) {
 		r.items = listed

@@ -8,7 +8,20 @@ import (
 	"unicode/utf8"
 
 	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/mcp"
 )
+
+// maxPieces bounds the blocks, calls and items of one answer, each of which takes
+// far more memory than its bytes on the wire.
+const maxPieces = 1 << 16
+
+// CheckPieces returns an error if n pieces are too many for one answer.
+func CheckPieces(n int) error {
+	if n > maxPieces {
+		return &mcp.LimitError{Limit: "blocks and calls in a model's answer", Max: maxPieces}
+	}
+	return nil
+}
 
 // ErrStopSequence ends the reading of an answer that has reached a stop sequence.
 var ErrStopSequence = errors.New("stop sequence")

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
@@ -37,6 +38,7 @@ func (c *Call) run() (*llm.Response, error) {
 }
 
 // Prepare checks the request, and makes its tools and messages fit the named API.
+// It may replace c.Request with a copy.
 func (c *Call) Prepare(api string, rules HistoryRules) (err error) {
 	c.identity, c.Tools = c.Service.identity(api), c.Service.offer(c.Request)
 	switch choice := c.Request.ToolChoice; {
@@ -45,8 +47,23 @@ func (c *Call) Prepare(api string, rules HistoryRules) (err error) {
 	case choice.Mode == llm.ToolsRequired && len(c.Tools.Names) == 0:
 		return errors.New("the model must call a tool, but there is none that it can be shown")
 	}
+	if rules.NoForcedTool {
+		c.askForTool()
+	}
 	c.Messages, err = arrange(c.Request.Messages, rules)
 	return err
+}
+
+// askForTool turns a choice that forces a tool into a last message that asks for it.
+func (c *Call) askForTool() {
+	req, tool := *c.Request, "one of your tools"
+	if req.ToolChoice.Name != "" {
+		tool = "the tool " + c.Service.Tools.Name(req.ToolChoice.Name)
+	} else if req.ToolChoice.Mode != llm.ToolsRequired {
+		return
+	}
+	req.ToolChoice, req.Messages = llm.ToolChoice{}, append(slices.Clip(req.Messages), llm.User("[Answer by calling "+tool+".]"))
+	c.Request = &req
 }
 
 // Reasoning returns what this provider left in m to be sent back.

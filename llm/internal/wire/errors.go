@@ -80,6 +80,11 @@ func (r Refusal) Says(words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(string(r), word) })
 }
 
+// ForbidsForcedTool reports whether the model cannot be made to call a tool.
+func (r Refusal) ForbidsForcedTool() bool {
+	return r.Says("tool_choice") && r.Says("not support", "unsupported", "incompatible", "forces tool use")
+}
+
 // refusalIn returns the refusal in err, or "" if err is of another sort. Local
 // servers refuse with a 500 too.
 func refusalIn(err error) Refusal {

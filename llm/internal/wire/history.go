@@ -32,6 +32,11 @@ type HistoryRules struct {
 	LegalID func(string) bool
 	// UniqueIDs forbids an id to come again in a later message.
 	UniqueIDs bool
+	// NoForcedTool asks in words for the tool that a request forces.
+	NoForcedTool bool
+	// Unfinished, if set, reports whether an assistant's message that has only
+	// reasoning holds work that the service is to go on with.
+	Unfinished func(llm.Message) bool
 }
 
 // An arranger makes a history fit the rules. It copies only what it changes.
@@ -69,7 +74,8 @@ func (a *arranger) add(m llm.Message) (err error) {
 	case llm.RoleAssistant:
 		a.flush()
 		m.Parts = a.renameCalls(a.placeMedia(m.Parts, m.Role, ""))
-		if !slices.ContainsFunc(m.Parts, func(p llm.Part) bool { return p.ToolCall != nil || isMedia(p) || !IsBlank(p.Text) }) {
+		said := slices.ContainsFunc(m.Parts, func(p llm.Part) bool { return p.ToolCall != nil || isMedia(p) || !IsBlank(p.Text) })
+		if !said && (a.Unfinished == nil || !a.Unfinished(m)) {
 			return nil // services refuse an empty message, even one of their own
 		}
 	case llm.RoleTool:
@@ -95,7 +101,7 @@ func (a *arranger) userParts(parts []llm.Part) ([]llm.Part, error) {
 	for i, p := range parts {
 		if text, ok := asText(p); ok {
 			parts[i] = text
-		} else if isMedia(p) && a.Place(p, llm.RoleUser) == Nowhere {
+		} else if isMedia(p) && (len(p.Data) == 0 || a.Place(p, llm.RoleUser) == Nowhere) {
 			return nil, refuseMedia(p)
 		}
 	}

@@ -14,16 +14,20 @@ import (
 // PDF is the one type of document that services take as it is.
 const PDF = "application/pdf"
 
+var commonImages = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+
 func isMedia(p llm.Part) bool {
 	return p.Type == llm.PartImage || p.Type == llm.PartAudio || p.Type == llm.PartDocument
 }
 
 // MediaType returns the MIME type of p as services spell it, without parameters.
-// It needs no escapes in JSON.
+// It needs no escapes in JSON. The bytes of an image or a PDF count for more than
+// its label, because files are often named wrongly and services check.
 func MediaType(p llm.Part) string {
 	given, _, _ := strings.Cut(strings.ToLower(p.MIMEType), ";")
-	if given == "" {
-		given, _, _ = strings.Cut(http.DetectContentType(p.Data), ";")
+	found, _, _ := strings.Cut(http.DetectContentType(p.Data), ";")
+	if given == "" || !strings.HasPrefix(given, "text/") && (found == PDF || slices.Contains(commonImages, found)) {
+		given = found
 	}
 	given = strings.Map(func(c rune) rune {
 		if isNameRune(c) || strings.ContainsRune("/.+", c) {
@@ -46,9 +50,7 @@ func MediaType(p llm.Part) string {
 func Is(p llm.Part, types ...string) bool { return slices.Contains(types, MediaType(p)) }
 
 // IsCommonImage reports whether p is an image that OpenAI and Anthropic take.
-func IsCommonImage(p llm.Part) bool {
-	return Is(p, "image/png", "image/jpeg", "image/gif", "image/webp")
-}
+func IsCommonImage(p llm.Part) bool { return Is(p, commonImages...) }
 
 // asText returns a document of text as a text part, which every model takes.
 func asText(p llm.Part) (llm.Part, bool) {
@@ -59,6 +61,9 @@ func asText(p llm.Part) (llm.Part, bool) {
 }
 
 func refuseMedia(p llm.Part) error {
+	if len(p.Data) == 0 {
+		return Unsupported("the %s of type %.60q is empty", p.Type, p.MIMEType)
+	}
 	if strings.HasPrefix(MediaType(p), "text/") {
 		return Unsupported("the %s %.60q is not text in UTF-8", p.Type, p.Name)
 	}

@@ -65,6 +65,9 @@ func transient(err error) (time.Duration, bool) {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return 0, !dns.IsNotFound
 	}
-	_, unreachable := errors.AsType[*net.OpError](err)
-	return 0, unreachable || errors.Is(err, llm.ErrIncomplete)
+	if _, unreachable := errors.AsType[*net.OpError](err); unreachable || errors.Is(err, llm.ErrIncomplete) {
+		return 0, true
+	}
+	// A service that has used up a timeout would only do so again.
+	return 0, llm.KindOf(err) == llm.KindOverloaded && !errors.Is(err, context.DeadlineExceeded)
 }
