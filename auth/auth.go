@@ -1,16 +1,3 @@
-// Package auth gets, keeps and presents the credentials of one user at one
-// HTTP server: OAuth with a person at a browser, OAuth with no person (client
-// credentials, workload identity or enterprise-managed authorization), or a static
-// token.
-//
-// Give [Client.HTTPClient] to whatever talks to the server. Nothing happens
-// until the server refuses a request; then the Client discovers the
-// authorization server, refreshes or logs in, and sends the request again.
-//
-// A program on the user's machine sets [Options.Browser] to [Loopback]. A web
-// application leaves it unset, and answers [ErrLoginRequired] with
-// [Client.BeginLogin] and [Client.FinishLogin], which may run on different
-// replicas.
 package auth
 
 import (
@@ -30,6 +17,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/patchbay/patchbay/internal/contain"
 	"github.com/patchbay/patchbay/store"
 )
 
@@ -76,7 +64,8 @@ type Options struct {
 	KeyID string
 	// ClientMetadataURL is the HTTPS address of your client ID metadata document.
 	ClientMetadataURL string
-	// ClientName is shown to the person when the Client registers itself.
+	// ClientName is shown to the person when the Client registers itself. The
+	// default is "Patchbay".
 	ClientName string
 	// ClientCredentials makes the program act as itself, with no person and no
 	// browser. It needs ClientID, and ClientSecret or PrivateKey.
@@ -84,13 +73,14 @@ type Options struct {
 	// WorkloadToken makes the program act as itself, by a JWT that its platform gives
 	// it, such as a Kubernetes service account's. It is asked each time an access token
 	// is needed. Unless Issuer is set, the JWT goes only to an authorization server
-	// that its audience names.
+	// whose issuer or token endpoint is its audience.
 	WorkloadToken func(context.Context) (string, error)
 	// Enterprise makes the program act as a user who has logged in at the company's
-	// identity provider, with no browser. It needs ClientID.
+	// identity provider, with no browser. It needs ClientID or ClientMetadataURL.
 	Enterprise *Enterprise
 	// DPoP binds tokens to a key (RFC 9449), and refuses a token that is not bound.
-	// By default that is done only for a server that takes no bearer tokens.
+	// By default that is done only for a server that takes no bearer tokens. A login
+	// that was made without this option is not used with it.
 	DPoP bool
 	// Issuer is the only authorization server to deal with. Without it, ClientID
 	// is bound to the first one that accepts it for this Resource.
@@ -110,17 +100,19 @@ type Options struct {
 
 	// AllowHTTP permits OAuth without TLS beyond loopback, for private networks.
 	AllowHTTP bool
-	// Timeout bounds each OAuth request.
+	// Timeout bounds each OAuth request. The default is 30 seconds.
 	Timeout time.Duration
-	// LoginTimeout bounds the time that a person has to log in.
+	// LoginTimeout bounds the time that a person has to log in. The default is
+	// 10 minutes.
 	LoginTimeout time.Duration
-	// Logger gets the failures that no caller sees. It never gets a secret.
+	// Logger gets the failures that no caller sees. It never gets a secret. The
+	// default is silent.
 	Logger *slog.Logger
 }
 
 // A Client holds one user's credentials for one server. It is safe for
 // concurrent use and needs no closing. Clients that share a Store, in any
-// process, share logins and take turns to refresh.
+// process, share logins, and only one of them refreshes at a time.
 type Client struct {
 	opts     Options
 	resource *url.URL // with scheme and host in lower case
@@ -152,9 +144,7 @@ func New(opts Options) (*Client, error) {
 	if opts.Store == nil {
 		opts.Store = store.NewMemory()
 	}
-	if opts.Logger == nil {
-		opts.Logger = slog.New(slog.DiscardHandler)
-	}
+	opts.Logger = contain.Logger(opts.Logger)
 	if opts.Enterprise != nil {
 		opts.Enterprise = new(*opts.Enterprise)
 	}

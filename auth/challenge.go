@@ -14,7 +14,7 @@ type challenge struct {
 	StepUp      bool     `json:"stepUp,omitempty"`     // the token is good but lacks Scopes
 	NeedsProof  bool     `json:"needsProof,omitempty"` // the server takes DPoP tokens only
 
-	needsNonce bool // the proof lacked the nonce that came with the refusal
+	proofError string // of the DPoP scheme
 }
 
 // challengeOf returns the challenge in resp, or nil if an OAuth token would not
@@ -34,7 +34,7 @@ func challengeOf(resp *http.Response) *challenge {
 		Scopes:      strings.Fields(params["scope"]),
 		StepUp:      params["error"] == "insufficient_scope",
 		NeedsProof:  dpop && !bearer,
-		needsNonce:  proofParams["error"] == needsNonce,
+		proofError:  proofParams["error"],
 	}
 	// Servers of 2025-03-26 send a bare 401.
 	if ch.StepUp || resp.StatusCode == http.StatusUnauthorized && (bearer || dpop || header == "") {

@@ -41,6 +41,7 @@ type serverMetadata struct {
 	AuthMethods      []string `json:"token_endpoint_auth_methods_supported,omitempty"`
 	SigningAlgs      []string `json:"token_endpoint_auth_signing_alg_values_supported,omitempty"`
 	ChallengeMethods []string `json:"code_challenge_methods_supported,omitempty"`
+	ProofAlgs        []string `json:"dpop_signing_alg_values_supported,omitempty"`
 	SendsIssuer      bool     `json:"authorization_response_iss_parameter_supported,omitempty"`
 	TakesMetadataURL bool     `json:"client_id_metadata_document_supported,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/patchbay/patchbay/auth"
+	"github.com/patchbay/patchbay/store"
 )
 
 // A binder makes a world's two servers demand DPoP. It checks proofs with another
@@ -53,7 +55,7 @@ func (b *binder) proof(r *http.Request, address, token string) (key, nonce strin
 	}
 	b.seen[claims.JTI] = true
 	thumbprint, _ := header.JSONWebKey.Thumbprint(crypto.SHA256)
-	return string(thumbprint), claims.Nonce
+	return base64.RawURLEncoding.EncodeToString(thumbprint), claims.Nonce
 }
 
 func (b *binder) issue(rw http.ResponseWriter, r *http.Request) {
@@ -64,6 +66,9 @@ func (b *binder) issue(rw http.ResponseWriter, r *http.Request) {
 	}
 	if old := r.FormValue("refresh_token"); old != "" && b.keyOf[old] != key {
 		b.t.Error("a refresh came with another key")
+	}
+	if code := r.FormValue("code"); code != "" && b.codes[code].Get("dpop_jkt") != key {
+		b.t.Error("the code was not bound to the key")
 	}
 	rec, doc := httptest.NewRecorder(), object{}
 	b.token(rec, r)
@@ -131,6 +136,7 @@ func TestDPoPWithoutAPerson(t *testing.T) {
 
 func TestDPoPOnRequestRefusesABearerToken(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
+		w.loggedIn() // whose token it must not use
 		w.wantError(w.call(w.newClient(auth.Options{Browser: w.browser, DPoP: true})), "did not bind")
 	})
 }
@@ -145,5 +151,65 @@ func TestEndlessNoncesEnd(t *testing.T) {
 		}
 		w.wantError(w.call(c), "HTTP 401")
 		w.wantCount("authorize", 1)
+	})
+}
+
+func TestARefusedProofCostsNoLogin(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		b := demandProofs(w)
+		c := w.loggedIn()
+		w.routes[w.resource] = func(rw http.ResponseWriter, _ *http.Request) {
+			rw.Header().Set("DPoP-Nonce", b.resourceNonce)
+			rw.Header().Set("WWW-Authenticate", `Bearer, DPoP error="invalid_dpop_proof"`)
+			rw.WriteHeader(http.StatusUnauthorized)
+		}
+		w.routes[w.issuer+"/token"] = answer(http.StatusBadRequest, object{"error": "invalid_dpop_proof"})
+		time.Sleep(2 * time.Hour)
+		w.wantError(w.call(c), "clock")
+
+		w.routes[w.issuer+"/token"], w.routes[w.resource] = b.issue, b.guard
+		time.Sleep(time.Minute)
+		w.mustCall(c)
+		w.wantCount("refresh_token", 1)
+		w.wantCount("authorize", 1)
+	})
+}
+
+func TestWhatDPoPLacksIsNamed(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.routes[w.issuer+"/token"] = answer(http.StatusBadRequest, object{"error": "invalid_dpop_proof"})
+		w.wantError(w.call(w.newClient(auth.Options{Browser: w.browser})), `set "dpop"`)
+		w.meta["dpop_signing_alg_values_supported"] = []string{"PS256"}
+		w.wantError(w.call(w.newClient(auth.Options{Browser: w.browser, DPoP: true})), "PS256")
+		w.wantCount("authorize", 1)
+	})
+}
+
+func TestTheLengthOfANonceIsLimited(t *testing.T) {
+	for size, works := range map[int]bool{1024: true, 100_000: false} {
+		inWorld(t, func(t *testing.T, w *world) {
+			demandProofs(w).resourceNonce = strings.Repeat("n", size)
+			if err := w.call(w.newClient(auth.Options{Browser: w.browser})); (err == nil) != works {
+				t.Errorf("with %d bytes: got %v", size, err)
+			}
+		})
+	}
+}
+
+// The sample holds the records of a login with a bound token, in version 1.
+func TestAStoredBoundLoginOpens(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		var records map[string]json.RawMessage
+		sample, err := os.ReadFile("testdata/dpop-login-v1.json")
+		if err != nil || json.Unmarshal(sample, &records) != nil {
+			t.Fatal("the sample cannot be read: ", err)
+		}
+		for key, value := range records {
+			if _, err := w.store.Put(t.Context(), key, value, store.PutOptions{}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		w.access["access-SECRET-3"], demandProofs(w).keyOf["access-SECRET-3"] = "read", "jHkgToucI4eV7AJf50s_55lsh5TMC7kvHo__Ph7_MjQ"
+		w.mustCall(w.newClient(auth.Options{DPoP: true}))
 	})
 }

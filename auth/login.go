@@ -160,6 +160,13 @@ func (l *Login) URL(ctx context.Context, redirectURL string) (string, error) {
 	if resource := c.indicator(&p.Grant); resource != "" {
 		params = append(params, oauth2.SetAuthURLParam("resource", resource))
 	}
+	if p.Grant.ProofKey != nil { // then a stolen code is of no use without the key either
+		_, jwk, err := publicJWK(p.Grant.ProofKey)
+		if err != nil {
+			return "", err
+		}
+		params = append(params, oauth2.SetAuthURLParam("dpop_jkt", hash(jwk)))
+	}
 	// OpenID Connect ignores offline_access without this. A configured client
 	// has its consent arranged, and some tenants forbid asking again.
 	if c.opts.ClientID == "" && slices.Contains(p.Grant.Scopes, offlineScope) {

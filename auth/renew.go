@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -104,10 +105,11 @@ func (c *Client) refresh(ctx context.Context, g grant) (*grant, error) {
 }
 
 // permanent reports whether err says that the refresh token will never work
-// again. An outage, or a proxy's error page, must not cost the user a login.
+// again. An outage, a proxy's error page or a wrong clock must not cost the user a login.
 func permanent(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	if !ok || e.Status >= 500 || e.Status == http.StatusTooManyRequests || e.Code == "temporarily_unavailable" || e.Code == "server_error" || e.Code == needsNonce {
+	if !ok || e.Status >= 500 || e.Status == http.StatusTooManyRequests ||
+		slices.Contains([]string{"temporarily_unavailable", "server_error", needsNonce, badProof}, e.Code) {
 		return false
 	}
 	return e.Code != "" || e.Status == http.StatusBadRequest || e.Status == http.StatusUnauthorized

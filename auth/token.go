@@ -22,14 +22,36 @@ const renewAhead = 30 * time.Second
 // requestToken asks the token endpoint with form, and returns g with the tokens
 // that it got.
 func (c *Client) requestToken(ctx context.Context, g grant, form url.Values) (grant, error) {
-	next, err := c.postForm(ctx, g, form)
+	token, err := c.postForm(ctx, g, form)
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == needsNonce && g.ProofKey != nil {
-		return c.postForm(ctx, g, form)
+		token, err = c.postForm(ctx, g, form)
 	}
-	return next, err
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == badProof && g.ProofKey == nil {
+		return g, fmt.Errorf("%w; if it demands DPoP, %s", err, setting("dpop", "to true", "DPoP"))
+	}
+	if err != nil {
+		return g, err
+	}
+	if g.TokenType = token.TokenType; token.Type() == "Bearer" {
+		g.TokenType = ""
+	}
+	switch {
+	case g.bound() && g.ProofKey == nil:
+		return g, errors.New("the authorization server issued a DPoP token, which was not asked for")
+	case !g.bound() && g.ProofKey != nil && c.opts.DPoP:
+		return g, errors.New("the authorization server did not bind the token with DPoP")
+	case !headerSafe(token.AccessToken):
+		return g, errors.New("the authorization server issued a token that no header can carry")
+	}
+	g.AccessToken, g.RefreshToken, g.RenewAt = token.AccessToken, token.RefreshToken, time.Time{}
+	if life := time.Until(token.Expiry); life > 0 {
+		g.RenewAt = token.Expiry.Add(-min(renewAhead, life/4))
+	}
+	return g, nil
 }
 
-func (c *Client) postForm(ctx context.Context, g grant, form url.Values) (grant, error) {
+// postForm makes one request to g's token endpoint.
+func (c *Client) postForm(ctx context.Context, g grant, form url.Values) (*oauth2.Token, error) {
 	ctx, cancel := within(ctx, c.opts.Timeout, "Timeout")
 	defer cancel()
 	if resource := c.indicator(&g); resource != "" {
@@ -37,7 +59,7 @@ func (c *Client) postForm(ctx context.Context, g grant, form url.Values) (grant,
 	}
 	basic, err := c.authenticate(&g, form)
 	if err != nil {
-		return g, err
+		return nil, err
 	}
 	// This Config serves every grant type: it alone lets a refresh carry a
 	// resource and an assertion. The style is always set, since guessing it
@@ -62,24 +84,9 @@ func (c *Client) postForm(ctx context.Context, g grant, form url.Values) (grant,
 		}
 	}
 	if err != nil {
-		return g, fmt.Errorf("token request: %w", err)
+		return nil, fmt.Errorf("token request: %w", err)
 	}
-	if g.TokenType = token.TokenType; token.Type() == "Bearer" {
-		g.TokenType = ""
-	}
-	switch {
-	case g.bound() && g.ProofKey == nil:
-		return g, errors.New("the authorization server issued a DPoP token, which was not asked for")
-	case !g.bound() && g.ProofKey != nil && c.opts.DPoP:
-		return g, errors.New("the authorization server did not bind the token with DPoP")
-	case !headerSafe(token.AccessToken):
-		return g, errors.New("the authorization server issued a token that no header can carry")
-	}
-	g.AccessToken, g.RefreshToken, g.RenewAt = token.AccessToken, token.RefreshToken, time.Time{}
-	if life := time.Until(token.Expiry); life > 0 {
-		g.RenewAt = token.Expiry.Add(-min(renewAhead, life/4))
-	}
-	return g, nil
+	return token, nil
 }
 
 // indicator returns the resource parameter for g, or "" if there is to be none.

@@ -57,7 +57,15 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		// The refusal is kept for when nothing can be done about it, but its
 		// connection must not be held while a person logs in.
 		resp.Body = buffered(resp)
-		if !ch.needsNonce || !g.bound() {
+		switch {
+		case g.bound() && ch.proofError == needsNonce:
+		case g.bound() && ch.proofError == badProof:
+			// Another token would not help. A new nonce may, since some servers call an old one that.
+			if r.reproved || resp.Header.Get("DPoP-Nonce") == "" {
+				return nil, notRun{errProofRefused}
+			}
+			r.reproved = true
+		default:
 			if g, err = r.next(ctx, g, ch); err != nil {
 				return nil, notRun{err}
 			}
@@ -161,6 +169,7 @@ type recovery struct {
 	attended bool
 	renewals int
 	loggedIn bool
+	reproved bool
 }
 
 // next returns the grant to try after the server refused used with ch, or nil

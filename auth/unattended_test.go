@@ -21,7 +21,7 @@ func workloadToken(w *world, audience string) func(context.Context) (string, err
 	return func(context.Context) (string, error) {
 		token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"aud": audience, "iat": time.Now().Unix()}).SignedString([]byte("k"))
 		w.assertion = token
-		return token, err
+		return token + "\n", err // as read from a file
 	}
 }
 
@@ -49,6 +49,7 @@ func TestWorkloadTokenGoesOnlyWhereItIsMeant(t *testing.T) {
 		opts := auth.Options{WorkloadToken: workloadToken(w, "api://elsewhere")}
 		w.wantError(w.call(w.newClient(opts)), `set "issuer"`)
 		w.wantCount(jwtBearer, 0)
+		w.mustCall(w.newClient(auth.Options{User: "other", WorkloadToken: workloadToken(w, w.issuer+"/token")}))
 		opts.Issuer = w.issuer
 		w.mustCall(w.newClient(opts))
 	})
@@ -81,12 +82,15 @@ func TestEnterpriseManagedAuthorization(t *testing.T) {
 			asked.Set("basic", id+":"+secret)
 			reply(rw, status, issued)
 		}
-		c := w.newClient(auth.Options{ClientID: "chat-at-crm", ClientSecret: "crm-SECRET", Enterprise: &auth.Enterprise{
+		company := &auth.Enterprise{
 			Issuer: provider, ClientID: "chat", ClientSecret: "login-SECRET",
 			IDToken: func(context.Context) (string, error) { return "id-SECRET", nil },
-		}})
+		}
+		c := w.newClient(auth.Options{ClientID: "chat-at-crm", ClientSecret: "crm-SECRET", Enterprise: company})
 		w.wantError(w.call(c), "the identity provider")
 		status, issued = http.StatusOK, object{"access_token": "own-SECRET", "token_type": "Bearer"}
+		w.wantError(w.call(c), "not an identity assertion grant")
+		issued = object{"access_token": "own-SECRET", "token_type": "N_A", "issued_token_type": "urn:ietf:params:oauth:token-type:refresh_token"}
 		w.wantError(w.call(c), "not an identity assertion grant")
 		w.wantCount(jwtBearer, 0)
 
@@ -101,6 +105,14 @@ func TestEnterpriseManagedAuthorization(t *testing.T) {
 		}
 		if form := w.last[jwtBearer]; form.Get("basic") != "chat-at-crm:crm-SECRET" || strings.Contains(form.Encode(), "id-SECRET") {
 			t.Errorf("the authorization server got %v", form)
+		}
+
+		// The client need not be registered, and the company may grant less than is asked.
+		const document = "https://app.example/client.json"
+		issued = object{"access_token": w.assertion, "issued_token_type": "urn:ietf:params:oauth:token-type:id-jag", "scope": "read"}
+		w.mustCall(w.newClient(auth.Options{ClientMetadataURL: document, Scopes: []string{"write"}, Enterprise: company}))
+		if form := w.last[jwtBearer]; asked.Get("scope") != "read write" || form.Get("scope") != "read" || form.Get("client_id") != document {
+			t.Errorf("the identity provider got %v, and the authorization server %v", asked, form)
 		}
 	})
 }
