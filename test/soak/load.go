@@ -22,6 +22,7 @@ const (
 	cancelEvery  = 200 * time.Millisecond
 	sessionEvery = 500 * time.Millisecond
 	killEvery    = 900 * time.Millisecond
+	serviceEvery = 500 * time.Millisecond // for each kind of work on the service
 	patience     = 30 * time.Second
 )
 
@@ -55,6 +56,13 @@ func (r *rig) load(ctx context.Context, length time.Duration) time.Duration {
 	every(cancelEvery, func() { r.giveUp(ctx) })
 	every(sessionEvery, func() { r.visit(ctx) })
 	every(killEvery, func() { r.kill(ctx) })
+	for _, work := range []func(context.Context) error{r.service.converse, r.service.visit, r.service.reload} {
+		every(serviceEvery, func() {
+			if err := work(ctx); err != nil {
+				r.fault(err)
+			}
+		})
+	}
 	workers.Wait()
 
 	all := slices.Concat(times...)

@@ -1,7 +1,8 @@
 // Soak keeps a host under paced load over stdio and HTTP on loopback, while
-// servers are killed and Sessions are opened and closed. It prints what the host,
-// and a server that lives throughout, hold after each round, and exits with status
-// 1 if that grows. It needs a Unix system.
+// servers are killed, Sessions are opened and closed, and users come and go in
+// threads, scripts and a gateway. It prints what the host, and a server that lives
+// throughout, hold after each round, and exits with status 1 if that grows. It
+// needs a Unix system.
 package main
 
 import (
@@ -12,12 +13,15 @@ import (
 	"os"
 	"os/signal"
 	"time"
+
+	"github.com/patchbay/patchbay/agent/codemode"
 )
 
 // rounds is how often the load rests for a measurement.
 const rounds = 20
 
 func main() {
+	codemode.Main()
 	length := flag.Duration("time", 10*time.Minute, "how long to keep up the load")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
@@ -57,6 +61,7 @@ func soak(ctx context.Context, length time.Duration, out io.Writer) error {
 		samples = append(samples, s)
 		fmt.Fprintf(out, "%5d %s\n", round, s)
 	}
-	fmt.Fprintf(out, "\n%d calls, of which %d failed with a killed server; %d kills; %d Sessions\n\n", r.calls.Load(), r.lost.Load(), r.kills.Load(), r.sessions.Load())
+	fmt.Fprintf(out, "\n%d calls, of which %d failed with a killed server; %d kills; %d Sessions\n", r.calls.Load(), r.lost.Load(), r.kills.Load(), r.sessions.Load())
+	fmt.Fprintf(out, "%d turns with a script; %d users and %d reloads at the gateway\n\n", r.service.turns.Load(), r.service.visits.Load(), r.service.reloads.Load())
 	return judge(samples, r.faults(), out)
 }

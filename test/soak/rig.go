@@ -24,6 +24,7 @@ type rig struct {
 	pool    *http.Transport
 	steady  []string // the servers that are never killed
 	victims []string
+	service service
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -52,6 +53,9 @@ func newRig(ctx context.Context) (r *rig, err error) {
 	}
 	if err == nil {
 		r.session, err = r.host.Connect(ctx, nil)
+	}
+	if err == nil {
+		err = r.service.open()
 	}
 	if err != nil {
 		r.close()
@@ -89,6 +93,7 @@ func (r *rig) define(ctx context.Context, group string, names *[]string) ([]host
 }
 
 func (r *rig) close() {
+	r.service.close()
 	if r.host != nil {
 		r.host.Close()
 	}
