@@ -163,5 +163,5 @@ func agree(_ context.Context, form *elicitation.Form) (elicitation.Answer, error
 func (s *service) reload(context.Context) error {
 	config := s.config
 	config.Policy.Deny = []string{fmt.Sprint("unused", s.reloads.Add(1))}
-	return s.gateway.Reload(config, gateway.Access{})
+	return s.gateway.Reload(config, nil)
 }
