@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/internal/mcpcore/httpserver"
 	"github.com/patchbay/patchbay/session"
 )
 
@@ -28,12 +29,31 @@ func place(rules []host.UserPolicy, user User) int {
 		return unruled
 	}
 	for i, r := range rules {
-		inGroup := slices.ContainsFunc(r.Groups, func(group string) bool { return slices.Contains(user.Groups, group) })
-		if (inGroup || len(r.Groups) == 0) && hasAll(user.Scopes, r.Scopes) {
+		if isFor(r, user) && hasAll(user.Scopes, r.Scopes) {
 			return i
 		}
 	}
 	return refused
+}
+
+// isFor reports whether a rule is for a user's groups.
+func isFor(rule host.UserPolicy, user User) bool {
+	return len(rule.Groups) == 0 || slices.ContainsFunc(rule.Groups, func(group string) bool { return slices.Contains(user.Groups, group) })
+}
+
+// admit returns an error if no rule fits a user. It names the scopes that would make
+// one fit, so that the client can ask for them. They are those of the last rule for
+// the user's groups, since the narrowest rules come last.
+func admit(rules []host.UserPolicy, user User) error {
+	if place(rules, user) != refused {
+		return nil
+	}
+	for _, r := range slices.Backward(rules) {
+		if isFor(r, user) {
+			return &httpserver.ScopeError{Scopes: r.Scopes}
+		}
+	}
+	return httpserver.ErrScope
 }
 
 // policyAt returns the policy for a place among the rules.

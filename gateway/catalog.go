@@ -148,6 +148,11 @@ func (d *desk) updateOffer(ctx context.Context) (changed bool) {
 	d.server.SetCapabilities(&caps)
 	d.server.SetInstructions(strings.Join(instructions, "\n\n"))
 	d.askForLogs(ctx, statuses)
+	for _, s := range statuses {
+		if s.State == session.Ready {
+			d.resubscribe(ctx, s.Name)
+		}
+	}
 	return true
 }
 

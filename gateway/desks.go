@@ -59,10 +59,10 @@ func newDesks(c *commons) (*desks, error) {
 	return t, nil
 }
 
-func (t *desks) admits(user User) bool {
+func (t *desks) admit(user User) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return place(t.rules, user) != refused
+	return admit(t.rules, user)
 }
 
 // setRules gives each open Session the policy that its user now has.

@@ -20,7 +20,7 @@ var errStranger = errors.New("the request names no user")
 type doorman struct {
 	identify func(*http.Request) (User, error) // nil if there are no users
 	log      *slog.Logger
-	admits   func(User) bool
+	admit    func(User) error
 	// Digests are compared, so that the time taken does not tell a token's length.
 	tokens atomic.Pointer[[][sha256.Size]byte]
 }
@@ -43,8 +43,8 @@ func (m *doorman) verify(r *http.Request, token string) (servercore.Principal, e
 		return servercore.Principal{ID: "token:" + hex.EncodeToString(given[:])}, nil
 	}
 	user, err := m.user(r)
-	if err == nil && !m.admits(user) {
-		err = httpserver.ErrScope
+	if err == nil {
+		err = m.admit(user)
 	}
 	return servercore.Principal{ID: "subject:" + user.ID, User: user.ID, Value: user}, err
 }

@@ -52,6 +52,9 @@ type commons struct {
 // The Gateway opens Sessions with handlers of its own, which put servers' questions
 // to clients. A server's own handlers stay, and so do the Host's roots. Closing the
 // Gateway leaves the Host open.
+//
+// A user is served only while their Session can open, so do not make a server
+// [host.Server.Required] if each user has to log in to it.
 func New(h *host.Host, opts Options) (*Gateway, error) {
 	if err := opts.complete(); err != nil {
 		return nil, err
@@ -81,7 +84,7 @@ func New(h *host.Host, opts Options) (*Gateway, error) {
 	if g.desks, err = newDesks(g.commons); err != nil {
 		return nil, err
 	}
-	g.doorman.admits = g.desks.admits
+	g.doorman.admit = g.desks.admit
 	g.doorman.setTokens(opts.Tokens)
 	g.health = &health{desks: g.desks}
 	g.route(front, auth)

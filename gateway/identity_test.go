@@ -183,7 +183,11 @@ func TestRulesNarrowThePolicy(t *testing.T) {
 	r.want(narrow.tools(), "up__echo")
 	r.wantNot(narrow.tools(), "up__pay", "up__ask")
 	r.wantNot(wide.tools(), "up__ask")
-	r.want(s.hello(r.idp.Token("2", claims{"email": "bob@example.com", "scope": "read"})).String(), "403 ", "insufficient_scope")
+	r.want(s.hello(r.idp.Token("2", claims{"email": "bob@example.com", "scope": "read"})).String(), "403 ", "insufficient_scope", `scope="read talk"`)
+	for _, unnamed := range []claims{{}, {"email": 7}, {"email": "ada@example.com", "email_verified": false}, {"email": "ada@example.com", "email_verified": "false"}} {
+		unnamed["roles"] = "board"
+		r.want(s.hello(r.idp.Token("3", unnamed)).String(), "401 ", "invalid_token")
+	}
 	r.want(r.audit.String(), `"user":"ada@example.com"`)
 }
 

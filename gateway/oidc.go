@@ -36,6 +36,7 @@ type OIDC struct {
 	Scopes []string
 	// UserClaim and GroupsClaim name the claims for [User.ID] and [User.Groups].
 	// The defaults are "sub" and "groups". Scopes are read from "scope" or "scp".
+	// With the UserClaim "email", a token whose "email_verified" is false is refused.
 	UserClaim, GroupsClaim string
 
 	// ClientID is the gateway's own registration at the provider. With it, the
@@ -168,24 +169,32 @@ func (is *issuer) identify(r *http.Request) (User, error) {
 	if err == nil && claims["cnf"] != nil {
 		err = errors.New("it is bound to a key, and so is no bearer token")
 	}
+	var user User
+	if err == nil {
+		user, err = is.user(claims)
+	}
 	if err != nil {
 		is.log.Debug("refused a token", "error", err)
 		return User{}, err
 	}
-	user := is.user(claims)
 	if !hasAll(user.Scopes, is.Scopes) {
 		return User{}, httpserver.ErrScope
 	}
 	return user, nil
 }
 
-func (is *issuer) user(claims mcp.Fields) User {
-	scopes := append(texts(claims["scope"]), texts(claims["scp"])...)
-	return User{
-		ID:     codec.Unquote(claims[is.UserClaim]),
-		Groups: texts(claims[is.GroupsClaim]),
-		Scopes: strings.Fields(strings.Join(scopes, " ")),
+// user returns whom the claims of a valid token name.
+func (is *issuer) user(claims mcp.Fields) (User, error) {
+	id := codec.Unquote(claims[is.UserClaim])
+	if id == "" {
+		return User{}, fmt.Errorf("it has no text in the claim %q, which names the user", is.UserClaim)
 	}
+	// Some providers let people enter any address, and say so only here.
+	if is.UserClaim == "email" && strings.Trim(string(claims["email_verified"]), `"`) == "false" {
+		return User{}, errors.New("the provider has not verified its email address")
+	}
+	scopes := append(texts(claims["scope"]), texts(claims["scp"])...)
+	return User{ID: id, Groups: texts(claims[is.GroupsClaim]), Scopes: strings.Fields(strings.Join(scopes, " "))}, nil
 }
 
 // texts reads a claim that providers write as one string or as a list of them.

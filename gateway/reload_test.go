@@ -1,8 +1,10 @@
 package gateway_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/gateway"
 	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/server"
 	"github.com/patchbay/patchbay/session"
 )
@@ -56,6 +59,33 @@ func TestACallOutlivesItsServersDefinition(t *testing.T) {
 		close(r.up.release)
 		r.equal(receive(r, said), "ok released long")
 		r.eventually(func() bool { return len(r.up.Conns())+len(next.Conns()) == 0 })
+	})
+}
+
+func TestASubscriptionOutlivesItsServersDefinition(t *testing.T) {
+	acrossEras(t, func(r *rig, revision, upstream string) {
+		const uri = "note://today"
+		withNote := func() (*server.Server, host.Options) {
+			up := newUpstream(r, server.Options{}).Server
+			r.must(up.AddResource(mcp.Resource{URI: uri, Name: "today"}, func(context.Context, *server.Request, string) (*mcp.ReadResourceResult, error) {
+				return &mcp.ReadResourceResult{}, nil
+			}))
+			return up, host.Options{Servers: []host.Server{{Name: "up", InProcess: up, Protocol: upstream}}}
+		}
+		_, config := withNote()
+		s := r.serve(config, gateway.Options{})
+		var updated atomic.Bool
+		ada, err := s.dial(r.idp.Token("ada", nil), revision, client.Options{OnEvent: func(e client.Event) {
+			if e.Kind == client.ResourceUpdated {
+				updated.Store(true)
+			}
+		}})
+		r.must(err)
+		r.must(ada.Subscribe(r.ctx, uri))
+
+		next, config := withNote()
+		r.must(s.Reload(config, nil))
+		r.eventually(func() bool { next.ResourceUpdated(uri); return updated.Load() })
 	})
 }
 

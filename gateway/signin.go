@@ -78,5 +78,6 @@ func (s signIn) finish(ctx context.Context, query url.Values) (string, error) {
 	if codec.Unquote(claims["nonce"]) != s.nonce() {
 		return "", errors.New("the ID token was made for another browser")
 	}
-	return s.issuer.user(claims).ID, nil
+	user, err := s.issuer.user(claims)
+	return user.ID, err
 }

@@ -85,17 +85,37 @@ func (d *desk) unsubscribe(uri string) {
 	}
 }
 
-// resourcesUpdated tells the clients of each subscription that is affected.
-func (d *desk) resourcesUpdated(affected func(owner, uri string) bool) {
-	var uris []string
-	d.subscriptions.mu.Lock()
-	for uri, s := range d.subscriptions.byURI {
-		if affected(s.owner, uri) {
+// resubscribe gives the clients' subscriptions to an upstream that has come up. One
+// that a reload or a login has replaced knows nothing of them. The Session passes over
+// those that it still has.
+func (d *desk) resubscribe(ctx context.Context, server string) {
+	for _, uri := range d.subscriptions.matching(func(owner, _ string) bool { return owner == server }) {
+		s := d.subscriptions.hold(uri)
+		s.turn.Lock()
+		if s.clients > 0 && s.owner == server {
+			if err := d.session.Subscribe(ctx, server, uri); err != nil && d.life.Err() == nil {
+				d.log.Warn("could not subscribe again", "server", server, "error", err)
+			}
+		}
+		s.turn.Unlock()
+		d.subscriptions.release(uri, 1)
+	}
+}
+
+func (all *subscriptions) matching(match func(owner, uri string) bool) (uris []string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for uri, s := range all.byURI {
+		if match(s.owner, uri) {
 			uris = append(uris, uri)
 		}
 	}
-	d.subscriptions.mu.Unlock()
-	for _, uri := range uris {
+	return uris
+}
+
+// resourcesUpdated tells the clients of each subscription that is affected.
+func (d *desk) resourcesUpdated(affected func(owner, uri string) bool) {
+	for _, uri := range d.subscriptions.matching(affected) {
 		d.server.ResourceUpdated(uri)
 	}
 }

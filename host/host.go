@@ -108,7 +108,11 @@ func (h *Host) Close() (err error) {
 		h.cancel()
 		h.mu.Unlock()
 		h.work.Wait()
-		h.eachSession(func(u *userSession) { u.session.Close() })
+		var closing sync.WaitGroup
+		for _, u := range h.openSessions() {
+			closing.Go(func() { u.session.Close() })
+		}
+		closing.Wait()
 		h.config.Load().closeShared(&setup{})
 		if h.ownsHTTP {
 			h.opts.HTTPClient.CloseIdleConnections()
@@ -137,13 +141,4 @@ func (h *Host) openSessions() []*userSession {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Collect(maps.Keys(h.sessions))
-}
-
-// eachSession runs do for the open Sessions, in parallel.
-func (h *Host) eachSession(do func(*userSession)) {
-	var group sync.WaitGroup
-	for _, u := range h.openSessions() {
-		group.Go(func() { do(u) })
-	}
-	group.Wait()
 }

@@ -146,12 +146,16 @@ func (h *Host) changeLogin(ctx context.Context, user, server string, browser aut
 	if e := h.config.Load().find(server); e != nil && e.Shared {
 		return h.reshare(ctx, server)
 	}
-	h.eachSession(func(u *userSession) {
+	var waits []wait
+	for _, u := range h.openSessions() {
 		if u.opts.User == user {
 			wait, _ := u.sync(server)
-			_ = wait(ctx)
+			waits = append(waits, wait)
 		}
-	})
+	}
+	for _, wait := range waits {
+		_ = wait(ctx)
+	}
 	return nil
 }
 

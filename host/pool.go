@@ -153,7 +153,7 @@ func (p *Pool) hold(opts *SessionOptions) (e *pooled, isNew bool, err error) {
 		own[i].holders++
 		return own[i], false, nil
 	}
-	e = &pooled{opts: *opts, ready: make(chan struct{}), holders: 1}
+	e = &pooled{opts: snapshot(opts), ready: make(chan struct{}), holders: 1}
 	p.users[opts.User] = append(own, e)
 	p.size++
 	if i := slices.IndexFunc(own, func(e *pooled) bool { return e.idle != nil }); i >= 0 && len(own) >= idlePerUser {
@@ -161,6 +161,18 @@ func (p *Pool) hold(opts *SessionOptions) (e *pooled, isNew bool, err error) {
 	}
 	p.trim()
 	return e, true, nil
+}
+
+// snapshot copies what a caller is likely to change for its next Get. Otherwise the
+// change would show in the entry too, and the old Session would seem to fit.
+func snapshot(opts *SessionOptions) SessionOptions {
+	own := *opts
+	own.Only, own.Servers, own.Credentials = slices.Clone(own.Only), slices.Clone(own.Servers), maps.Clone(own.Credentials)
+	for name, c := range own.Credentials {
+		c.Header, c.Env = c.Header.Clone(), maps.Clone(c.Env)
+		own.Credentials[name] = c
+	}
+	return own
 }
 
 func interchangeable(a, b *SessionOptions) bool {

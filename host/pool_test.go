@@ -133,3 +133,21 @@ func TestPoolFollowsOptionsAndApply(t *testing.T) {
 		wantNames(t, wide)
 	})
 }
+
+func TestPoolSeesAChangeInAMapThatIsUsedAgain(t *testing.T) {
+	_, p, _ := newPool(t, host.PoolOptions{})
+	env := map[string]string{}
+	opts := host.SessionOptions{User: "ada", Credentials: map[string]host.Credentials{"a": {Env: env}}}
+	seen := map[*session.Session]bool{}
+	for _, change := range []func(){
+		func() {},
+		func() { env["TOKEN"] = "new" },
+		func() { opts.Credentials["a"] = host.Credentials{Token: "newer", Env: env} },
+	} {
+		change()
+		s, release := borrow(t, p, opts)
+		seen[s] = true
+		release()
+	}
+	wantEqual(t, "Sessions", len(seen), 3)
+}

@@ -5,9 +5,14 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"math"
 	"os"
+	"reflect"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/patchbay/patchbay/gateway"
 	"github.com/patchbay/patchbay/host"
@@ -37,8 +42,9 @@ func (s *serving) loadFirst() (*loaded, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The key may be any bytes, so it is not read as text.
 	key, given, err := takeSecret(s.files.stateKey, stateKeyVariable)
-	switch {
+	switch key = strings.TrimSpace(strings.TrimPrefix(key, "\ufeff")); {
 	case err != nil:
 		return nil, err
 	case given && len(key) < minStateKey:
@@ -49,19 +55,42 @@ func (s *serving) loadFirst() (*loaded, error) {
 	if s.oidc.Issuer != "" {
 		s.opts.OIDC = &s.oidc
 	}
-	s.oidc.ClientSecret, _, err = takeSecret(s.files.clientSecret, clientSecretVariable)
+	secret, _, err := takeText(s.files.clientSecret, clientSecretVariable)
+	s.oidc.ClientSecret = strings.TrimSpace(secret)
 	return first, err
 }
 
-func (s *serving) reload(g *gateway.Gateway, web *webServer) error {
+// reload returns what to tell the operator.
+func (s *serving) reload(g *gateway.Gateway, web *webServer, first *loaded) string {
 	next, err := s.load()
 	if err == nil {
 		err = g.Reload(next.config, next.tokens)
 	}
-	if err == nil && web != nil {
+	if err != nil {
+		return fmt.Sprintf("not reloaded, and nothing has changed: %v", err)
+	}
+	if web != nil {
 		web.cert.Store(next.cert)
 	}
-	return err
+	if keys := needRestart(&first.config, &next.config); keys != nil {
+		return "reloaded, but these settings stay as they were until a restart: " + strings.Join(keys, ", ")
+	}
+	return "reloaded"
+}
+
+// needRestart returns the keys of the changed settings that a running Host cannot take.
+func needRestart(was, is *host.Options) (keys []string) {
+	note := func(key string, same bool) {
+		if !same {
+			keys = append(keys, key)
+		}
+	}
+	note("audit", was.AuditFile == is.AuditFile && reflect.DeepEqual(was.Audit, is.Audit))
+	note("egressGuard", reflect.DeepEqual(was.Guard, is.Guard))
+	note("storeDir", was.StoreDir == is.StoreDir)
+	note("the store of logins, which a first server with a URL needs", was.StoreDir != "" || was.Store != nil || is.Store == nil)
+	note("toolBudget", was.ToolBudget == is.ToolBudget)
+	return keys
 }
 
 func (s *serving) load() (l *loaded, err error) {
@@ -101,18 +130,18 @@ func (s *serving) adjust(config *host.Options) {
 }
 
 func (s *serving) readTokens() (tokens []string, err error) {
-	text, given, err := takeSecret(s.files.tokens, tokenVariable)
+	text, given, err := takeText(s.files.tokens, tokenVariable)
 	if err != nil || s.address == "" {
 		return nil, err
 	}
 	if !given {
 		return s.opts.Tokens, nil // those of the variable, which is gone by a reload
 	}
-	for line := range strings.Lines(text) {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
 		switch line = strings.TrimSpace(line); {
 		case line == "" || line[0] == '#':
 		case strings.ContainsFunc(line, func(r rune) bool { return r <= ' ' || r > '~' }):
-			return nil, usageError("a bearer token is one word of printable ASCII, without \"Bearer\" before it")
+			return nil, usageError("line %d of %s: a bearer token is one word of printable ASCII, without \"Bearer\" before it", i+1, cmp.Or(s.files.tokens, "$"+tokenVariable))
 		default:
 			tokens = append(tokens, line)
 		}
@@ -136,7 +165,15 @@ func takeSecret(file, variable string) (secret string, given bool, err error) {
 		if err != nil {
 			return "", false, usageError("%w", err)
 		}
-		secret, given = strings.TrimPrefix(string(data), "\ufeff"), true
+		secret, given = string(data), true
 	}
-	return strings.TrimSpace(secret), given, nil
+	return secret, given, nil
+}
+
+// takeText is takeSecret for text, which Windows may have saved as UTF-16.
+func takeText(file, variable string) (text string, given bool, err error) {
+	if text, given, err = takeSecret(file, variable); err == nil {
+		text, _, err = transform.String(unicode.BOMOverride(transform.Nop), text)
+	}
+	return text, given, err
 }

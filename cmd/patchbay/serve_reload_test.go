@@ -70,6 +70,24 @@ func TestServeReloads(t *testing.T) {
 	g.expect(client.ToolsChanged)
 	r.want(told(g.Call(r.ctx, "next__fail", nil, client.WithoutChecks())), "deny list")
 	r.wantNot(listing(g.Tools(r.ctx)), "up__")
+
+	r.rewrite(r.config, `{"egressGuard":true,"audit":{"file":"audit.log"},"mcpServers":{}}`)
+	r.want(r.reload(gateway), "until a restart: audit, egressGuard")
+}
+
+func TestServeReadsTokensAsEditorsSaveThem(t *testing.T) {
+	for content, want := range map[string]string{
+		"\ufeff# staff\r\na\r\n\r\n b \r\n": "[a b] <nil>",
+		"# staff\ra\rb":                     "[a b] <nil>",
+		"\xff\xfea\x00\r\x00\n\x00b\x00":    "[a b] <nil>",
+		"\xfe\xff\x00a\x00\n\x00b":          "[a b] <nil>",
+		"\na\nBearer b":                     "[] line 3 of ",
+	} {
+		s := serving{address: ":0", files: secretFiles{tokens: newRig(t, newEra).file("tokens", content)}}
+		if got := fmt.Sprint(s.readTokens()); !strings.HasPrefix(got, want) {
+			t.Errorf("%q gave %s, want %s", content, got, want)
+		}
+	}
 }
 
 func TestServeKeepsTheVariablesTokenOnReload(t *testing.T) {
@@ -135,6 +153,8 @@ func TestServeNamesItselfInItsChallenge(t *testing.T) {
 	}
 	gateway, metadata := resource()
 	r.want(metadata, `"resource":"`+gateway.URL+`"`)
+	_, metadata = resource("--http", "localhost:0")
+	r.want(metadata, `"resource":"http://localhost:`)
 	_, metadata = resource("--allow-host", "mcp.example")
 	r.want(metadata, `"resource":"https://mcp.example/mcp"`)
 	_, metadata = resource("--public-url", "https://tools.example/mcp")

@@ -63,7 +63,7 @@ func (s *serving) run(ctx context.Context) error {
 	} else if err := g.Start(ctx); err != nil {
 		return err
 	} else {
-		s.app.note("patchbay: serving %s", web.url())
+		s.app.note("patchbay: serving %s", web.announced)
 		go func() { served <- web.serve(g) }()
 	}
 	for {
@@ -71,11 +71,7 @@ func (s *serving) run(ctx context.Context) error {
 		case err := <-served:
 			return err
 		case <-hangups:
-			if err := s.reload(g, web); err != nil {
-				s.app.note("patchbay: not reloaded, and nothing has changed: %v", err)
-			} else {
-				s.app.note("patchbay: reloaded")
-			}
+			s.app.note("patchbay: %s", s.reload(g, web, first))
 		case <-ctx.Done():
 			return s.stop(g, web, served)
 		}
@@ -102,9 +98,10 @@ func (s *serving) stop(g *gateway.Gateway, web *webServer, served <-chan error) 
 
 // A webServer is the gateway's listener. On stdio it is nil.
 type webServer struct {
-	listener net.Listener
-	server   http.Server
-	cert     atomic.Pointer[tls.Certificate] // nil without TLS
+	listener  net.Listener
+	server    http.Server
+	announced string                          // the URL that the operator is told
+	cert      atomic.Pointer[tls.Certificate] // nil without TLS
 }
 
 // listen binds the very address that it has checked, and settles the public URL.
@@ -132,8 +129,12 @@ func (s *serving) listen(first *loaded) (*webServer, error) {
 	if web.listener, err = net.ListenTCP("tcp", address); err != nil {
 		return nil, usageError("%w", err)
 	}
+	web.announced = web.urlAt("")
 	if s.opts.OIDC != nil {
-		s.opts.URL = cmp.Or(s.opts.URL, web.url())
+		// A client refuses metadata that says 127.0.0.1 where it has asked localhost.
+		typed, _, _ := net.SplitHostPort(s.address) // it has been resolved
+		web.announced = web.urlAt(typed)
+		s.opts.URL = cmp.Or(s.opts.URL, web.announced)
 	}
 	return web, nil
 }
@@ -148,11 +149,14 @@ func (s *serving) audienceLeadsTo(address *net.TCPAddr) bool {
 	return !address.IP.IsLoopback() || proxied || loopback.IsHost(u.Hostname()) && u.Port() == strconv.Itoa(address.Port)
 }
 
-func (w *webServer) url() string {
+// urlAt returns the endpoint's URL under a host's name. For "" it has the address.
+func (w *webServer) urlAt(name string) string {
+	ip, port, _ := net.SplitHostPort(w.listener.Addr().String()) // it is a TCP address
+	u := url.URL{Scheme: "http", Host: net.JoinHostPort(cmp.Or(name, ip), port), Path: "/mcp"}
 	if w.cert.Load() != nil {
-		return "https://" + w.listener.Addr().String() + "/mcp"
+		u.Scheme = "https"
 	}
-	return "http://" + w.listener.Addr().String() + "/mcp"
+	return u.String()
 }
 
 func (w *webServer) serve(handler http.Handler) (err error) {

@@ -20,7 +20,7 @@ func Repair(args, schema []byte) []byte {
 	if !suspect(args) || codec.Valid(schema, codec.DefaultMaxDepth) != nil {
 		return args
 	}
-	d := repairer{root: schema, work: 64 << 20}
+	d := repairer{root: schema, work: 64<<20 + 8*len(args)}
 	if out := d.append(nil, args, [][]byte{schema}); d.changed && d.work > 0 {
 		return out
 	}
@@ -46,13 +46,16 @@ func suspect(value []byte) bool {
 type repairer struct {
 	root    []byte
 	changed bool
-	// work is how many bytes of schema may still be read. It ends cycles and
-	// schemas built to be costly, and validation then has the last word.
+	// work is how many bytes may still be read. It ends cycles, and schemas or
+	// arguments built to be costly. Validation then has the last word.
 	work int
 }
 
 // append copies value, which any of the schemas may describe.
 func (d *repairer) append(dst, value []byte, schemas [][]byte) []byte {
+	if d.work -= len(value); d.work <= 0 { // each level reads all that is below it
+		return dst // which is of no use now
+	}
 	if len(schemas) == 0 || !suspect(value) {
 		return append(dst, value...)
 	}

@@ -2,6 +2,7 @@ package toolargs
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
@@ -26,6 +27,16 @@ func TestDropNulls(t *testing.T) {
 		}
 		if got := Repair([]byte(args), []byte(nullSchema)); string(got) != want {
 			t.Errorf("%s became %s, want %s", args, got, want)
+		}
+	}
+}
+
+func TestRepairGivesUpOnArgumentsThatAreBothDeepAndLarge(t *testing.T) {
+	const schema = `{"properties":{"kid":{"$ref":"#"},"x":{"type":"integer"}}}`
+	for depth, repaired := range map[int]bool{50: true, 500: false} {
+		args := strings.Repeat(`{"kid":`, depth) + `{"x":null,"pad":"` + strings.Repeat("a", 1<<20) + `"}` + strings.Repeat("}", depth)
+		if got := Repair([]byte(args), []byte(schema)); (string(got) != args) != repaired || !json.Valid(got) {
+			t.Errorf("at depth %d: repaired is not %t", depth, repaired)
 		}
 	}
 }

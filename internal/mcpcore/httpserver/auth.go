@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
@@ -16,6 +17,17 @@ var (
 	ErrUnavailable = errors.New("tokens cannot be verified for the moment")
 	ErrScope       = errors.New("the token lacks a scope or a group that this server requires")
 )
+
+// A ScopeError is an [ErrScope] that a token with further scopes would not meet.
+type ScopeError struct{ Scopes []string }
+
+func (*ScopeError) Error() string { return ErrScope.Error() }
+func (*ScopeError) Unwrap() error { return ErrScope }
+
+// IsScope reports whether RFC 6749 allows a text as a scope.
+func IsScope(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' })
+}
 
 // Auth makes the endpoint an OAuth protected resource.
 type Auth struct {
@@ -40,7 +52,7 @@ func (a *Auth) Validate() error {
 		return fmt.Errorf("server options: Auth.Resource must be the endpoint's absolute URL, not %q", a.Resource)
 	}
 	for _, scope := range a.Scopes {
-		if scope == "" || strings.ContainsFunc(scope, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }) {
+		if !IsScope(scope) {
 			return fmt.Errorf("server options: %q cannot be a scope", scope)
 		}
 	}
@@ -95,7 +107,7 @@ func (x *exchange) authenticate() bool {
 	case errors.Is(err, ErrUnavailable):
 		x.refuse(http.StatusServiceUnavailable, ErrUnavailable)
 	case errors.Is(err, ErrScope):
-		x.challenge(http.StatusForbidden, "insufficient_scope", ErrScope)
+		x.challenge(http.StatusForbidden, "insufficient_scope", ErrScope, scopesOf(err)...)
 	case token == "":
 		x.challenge(http.StatusUnauthorized, "", errors.New("a bearer token is required"))
 	default:
@@ -104,7 +116,15 @@ func (x *exchange) authenticate() bool {
 	return false
 }
 
-func (x *exchange) challenge(status int, code string, err error) {
+// scopesOf returns the scopes that a refusal asks for, besides those of every token.
+func scopesOf(err error) []string {
+	if lack, ok := errors.AsType[*ScopeError](err); ok {
+		return lack.Scopes
+	}
+	return nil
+}
+
+func (x *exchange) challenge(status int, code string, err error, moreScopes ...string) {
 	auth, params := x.cfg.Auth, []string{`realm="mcp"`}
 	if code != "" {
 		params = append(params, `error="`+code+`"`)
@@ -112,8 +132,14 @@ func (x *exchange) challenge(status int, code string, err error) {
 	if u, err := url.Parse(auth.Resource); err == nil && u.Host != "" {
 		params = append(params, `resource_metadata="`+u.Scheme+"://"+u.Host+metadataPath+strings.TrimSuffix(u.EscapedPath(), "/")+`"`)
 	}
-	if len(auth.Scopes) > 0 {
-		params = append(params, `scope="`+strings.Join(auth.Scopes, " ")+`"`)
+	scopes := slices.Clip(auth.Scopes)
+	for _, scope := range moreScopes {
+		if IsScope(scope) && !slices.Contains(scopes, scope) {
+			scopes = append(scopes, scope)
+		}
+	}
+	if len(scopes) > 0 {
+		params = append(params, `scope="`+strings.Join(scopes, " ")+`"`)
 	}
 	x.w.Header().Set("WWW-Authenticate", "Bearer "+strings.Join(params, ", "))
 	x.refuse(status, err)
