@@ -67,8 +67,8 @@ func (c *chat) help(context.Context, string) error {
 		rows = append(rows, []styled.Text{styled.Bold.Line(cmd.name) + " " + styled.Plain.Line(cmd.args), styled.Dim.Line(cmd.help)})
 	}
 	c.ui.Print(styled.Columns(rows, c.ui.Width())...)
-	c.ui.Print("", "Anything else goes to the model, and @FILE in it attaches text, an image or a PDF.",
-		"Tab completes, ↑ and ↓ recall, Alt-Enter adds a line, Ctrl-C cancels, Ctrl-D leaves.")
+	c.ui.Print("", "Anything else goes to the model. In it, @FILE attaches text, an image or a PDF.",
+		"Tab completes, ↑↓ recall, Alt-Enter adds a line, Ctrl-C cancels, Ctrl-D leaves.")
 	return nil
 }
 

@@ -173,3 +173,22 @@ func TestOneTurnAsksAtATerminal(t *testing.T) {
 	term.answer("[n]o ›", "y")
 	term.shows("The tool said: hi", "exit 0, restored")
 }
+
+func TestEditingKeysAndTheWindow(t *testing.T) {
+	t.Parallel()
+	term := openTerminal(t, "", newModel(t).flags...)
+	term.shows("\n›$")
+	term.press("one two three", "C-w", "C-a", "M-f", "C-k", " 2", "C-b", "C-b", "C-d", "C-e", "M-Enter", "junk", "C-u", "fin")
+	term.shows("\n› one2\n  fin$")
+	term.press("C-c")
+	term.answer("fin\n\n›", "/help") // it fills the window: rows that are folded off its top cannot be erased
+	term.shows("Ctrl-D leaves.\n\n›$")
+
+	term.press(strings.Repeat("word ", 40) + "last")
+	term.shows("word last$")
+	term.tmux("resize-window", "-x", "30", "-y", "24")
+	term.shows("s.\n\n› word", "\n  word word word word word\n", "last$")
+	if text := term.text(); strings.Count(strings.ReplaceAll(text, "\n", ""), "word") != 40 {
+		t.Errorf("the narrower window has rows twice:\n%s", text)
+	}
+}

@@ -13,6 +13,10 @@ import (
 // frameTime is how often the [View] is drawn, which keeps spinners turning.
 const frameTime = 80 * time.Millisecond
 
+// clearScreen leaves the top row empty. Bubble Tea redraws by erasing from the live
+// area down, and tmux copies the screen to its scrollback if that starts at the top.
+const clearScreen = ansi.CursorHomePosition + ansi.EraseEntireScreen + "\n"
+
 // model is the live area as a [tea.Model]. Other goroutines reach it by a change.
 type model struct {
 	size      tea.WindowSizeMsg
@@ -23,6 +27,7 @@ type model struct {
 	view   View
 	editor *editor   // nil while nobody reads
 	typed  []tea.Msg // keys and pastes that no editor has taken yet
+	drawn  []int     // the widths of the rows above the cursor, and of its own row up to it
 }
 
 type (
@@ -51,7 +56,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			m.typed = nil
 			m.interrupt()
 		case "ctrl+l":
-			return m, tea.Sequence(tea.Raw(ansi.CursorHomePosition+ansi.EraseEntireScreen), tea.ClearScreen)
+			return m, tea.Sequence(tea.Raw(clearScreen), tea.ClearScreen)
 		case "ctrl+z":
 			return m, suspend()
 		default:
@@ -88,14 +93,26 @@ func (m *model) View() tea.View {
 	}
 	rows, y = slices.Concat(rows, typed), len(rows)+y
 	// Of more rows than fit, those around the cursor are shown.
-	first := min(max(len(rows)-m.size.Height, 0), y)
-	rows = rows[first:min(first+m.size.Height, len(rows))]
+	height := max(m.size.Height-1, 1) // see clearScreen
+	first := min(max(len(rows)-height, 0), y)
+	rows, y = rows[first:min(first+height, len(rows))], y-first
+	m.drawn = m.drawn[:0]
 	for i := range rows {
-		rows[i] = rows[i].Cut(m.size.Width - 1)
+		if rows[i] = rows[i].Cut(m.size.Width - 1); i < y {
+			m.drawn = append(m.drawn, rows[i].Width())
+		}
 	}
+	m.drawn = append(m.drawn, min(x+1, rows[y].Width()))
 	view := tea.NewView(render(rows, m.color))
-	if m.editor != nil {
-		view.Cursor = tea.NewCursor(x, y-first)
-	}
+	view.Cursor = tea.NewCursor(x, y)
 	return view
+}
+
+// folded returns how many rows a terminal adds above the cursor when it is
+// narrowed to width.
+func (m *model) folded(width int) (rows int) {
+	for _, used := range m.drawn {
+		rows += max(used-1, 0) / width
+	}
+	return rows
 }

@@ -27,7 +27,8 @@ type screen struct {
 func openScreen(in, out *os.File, interrupt, fail func()) (*screen, bool) {
 	s := &screen{out: out, color: os.Getenv("NO_COLOR") == "", ended: make(chan struct{})}
 	m := &model{size: s.size(), color: s.color, interrupt: interrupt}
-	s.program = tea.NewProgram(m, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())
+	s.program = tea.NewProgram(m, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler(),
+		tea.WithFilter(func(_ tea.Model, msg tea.Msg) tea.Msg { return s.resizing(m, msg) }))
 	go func() {
 		defer close(s.ended)
 		if _, err := s.program.Run(); err != nil && m.started {
@@ -35,6 +36,19 @@ func openScreen(in, out *os.File, interrupt, fail func()) (*screen, bool) {
 		}
 	}()
 	return s, s.do(func(m *model) { m.started = true })
+}
+
+// resizing sees each message before Bubble Tea does. That redraws from as many
+// rows up as it drew, so the cursor first skips those that the terminal has added.
+func (s *screen) resizing(m *model, msg tea.Msg) tea.Msg {
+	if _, resized := msg.(tea.WindowSizeMsg); !resized {
+		return msg
+	}
+	size := s.size() // which is never zero, as a serial line's is
+	if rows := m.folded(size.Width); rows > 0 {
+		_, _ = s.out.WriteString(ansi.CursorUp(rows)) // the program notices a lost terminal
+	}
+	return size
 }
 
 // do runs f on the program's goroutine and waits for it. It reports false if the program has ended.
