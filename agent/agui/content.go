@@ -3,7 +3,6 @@ package agui
 import (
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -64,21 +63,4 @@ func mediaPart(encoded, mimeType, name string) part {
 		kind = "document"
 	}
 	return part{Type: kind, Source: source{Type: "data", Value: encoded, MIMEType: mimeType}, Metadata: metadata{Filename: name}}
-}
-
-// fit takes the media of c out of room, and puts a note in place of what exceeds it.
-func fit(c content, room *int) content {
-	all, ok := c.(parts)
-	if !ok {
-		return c
-	}
-	all = slices.Clone(all)
-	for i, p := range all {
-		if size := len(p.Source.Value); size <= *room {
-			*room -= size
-		} else {
-			all[i] = part{Type: "text", Text: fmt.Sprintf("[%s, too large to show]", p.Source.MIMEType)}
-		}
-	}
-	return all
 }

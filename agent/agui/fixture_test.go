@@ -54,6 +54,10 @@ func newSite(t *testing.T, opts Options, script ...mcptest.Reply) *site {
 		s.paid.Add(in.Amount)
 		return fmt.Sprint("paid ", in.Amount), nil
 	}))
+	statement := mcp.Tool{Name: "statement", Meta: mcp.Meta{"ui": json.RawMessage(`{"resourceUri":"ui://statement"}`)}}
+	must(server.AddTool(bank, statement, func(_ context.Context, _ *server.Request, in map[string]int) (string, error) {
+		return strings.Repeat("<", in["size"]), nil
+	}))
 	h, err := host.New(host.Options{Servers: []host.Server{{Name: "bank", InProcess: bank}}, Policy: session.Policy{Approve: []string{"pay"}}})
 	must(err)
 	own, err := h.Connect(t.Context(), nil)

@@ -26,10 +26,11 @@ type Options struct {
 	// The default is 32 MiB.
 	BodyBytes int64
 
-	// MediaBytes bounds the images and documents in one snapshot, as encoded. Older
-	// ones give way to a note. The default is 6 MiB, since AG-UI's own client
+	// EventBytes bounds the media and long texts in a snapshot or a tool's result, as
+	// encoded. What does not fit gives way to a note, media first and the oldest
+	// first. The thread keeps it all. The default is 6 MiB, since AG-UI's own client
 	// refuses an event of more than 10.
-	MediaBytes int
+	EventBytes int
 
 	// Transfer is how long a client may take to send its request, or to take each
 	// 64 KiB of the response. The default is 30 seconds.
@@ -52,11 +53,11 @@ func New(threads *thread.Threads, opts Options) (http.Handler, error) {
 	if threads == nil || opts.User == nil {
 		return nil, errors.New("agui: Threads and Options.User are required")
 	}
-	if opts.BodyBytes < 0 || opts.MediaBytes < 0 || opts.Transfer < 0 {
+	if opts.BodyBytes < 0 || opts.EventBytes < 0 || opts.Transfer < 0 {
 		return nil, errors.New("agui: a limit is negative")
 	}
 	opts.BodyBytes = cmp.Or(opts.BodyBytes, 32<<20)
-	opts.MediaBytes = cmp.Or(opts.MediaBytes, 6<<20)
+	opts.EventBytes = cmp.Or(opts.EventBytes, 6<<20)
 	opts.Transfer = cmp.Or(opts.Transfer, 30*time.Second)
 	opts.Logger = contain.Logger(opts.Logger)
 	return &handler{threads, opts}, nil
@@ -81,7 +82,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	out, ctx := openStream(r.Context(), w, h.opts.Transfer)
 	defer out.close()
 	key := thread.Key{User: user, ID: in.ThreadID}
-	(&run{handler: h, key: key, in: in, out: out, view: newView()}).serve(ctx)
+	(&run{handler: h, key: key, in: in, out: out, view: newView(h.opts.EventBytes)}).serve(ctx)
 }
 
 func (h *handler) user(r *http.Request) (user string, err error) {

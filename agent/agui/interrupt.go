@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/patchbay/patchbay/agent"
 	"github.com/patchbay/patchbay/elicitation"
+	"github.com/patchbay/patchbay/internal/mcpcore/codec"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -32,14 +34,25 @@ func asInterrupt(q agent.Question, toolCallID string) interrupt {
 			in.Reason, in.Metadata.Tool = "patchbay:login", q.Login
 		}
 	default:
-		arguments := json.RawMessage(`{"type":"object"}`)
-		if q.Tool != nil && q.Tool.InputSchema != nil {
-			arguments = q.Tool.InputSchema
-		}
 		in.Reason, in.Message = "tool_call", fmt.Sprintf("Allow %s with %s?", q.Call.Name, q.Call.Arguments)
-		in.ResponseSchema, in.Metadata.Arguments = fmt.Appendf(nil, approvalSchema, arguments), string(q.Call.Arguments)
+		in.ResponseSchema, in.Metadata.Arguments = fmt.Appendf(nil, approvalSchema, editedArgsSchema(q)), string(q.Call.Arguments)
 	}
 	return in
+}
+
+// localRef matches the start of a reference to a schema's own root.
+var localRef = regexp.MustCompile(`("\$ref"\s*:\s*"#)([/"])`)
+
+// editedArgsSchema returns the schema of a call's arguments, with its references
+// changed to hold within [approvalSchema].
+func editedArgsSchema(q agent.Question) []byte {
+	switch {
+	case q.Tool == nil || !codec.IsObject(q.Tool.InputSchema):
+		return []byte(`{"type":"object"}`)
+	case codec.Get(q.Tool.InputSchema, "$id") != nil: // then it stays a root
+		return q.Tool.InputSchema
+	}
+	return localRef.ReplaceAll(q.Tool.InputSchema, []byte("${1}/properties/editedArgs${2}"))
 }
 
 // A resume is a client's answer to one interrupt.
@@ -47,9 +60,7 @@ type resume struct {
 	InterruptID string          `json:"interruptId"`
 	Status      string          `json:"status"`
 	Payload     json.RawMessage `json:"payload"`
-	Metadata    struct {
-		Action elicitation.Action `json:"action"`
-	} `json:"metadata"`
+	Metadata    json.RawMessage `json:"metadata"`
 }
 
 // readAnswers returns the answers to the open questions, which AG-UI wants all at
@@ -77,7 +88,7 @@ func readAnswers(entries []resume, open []agent.Question, asked map[string]bool)
 
 func (r resume) answer(q agent.Question) (elicitation.Answer, error) {
 	switch {
-	case r.Status == "cancelled" && r.Metadata.Action == elicitation.Decline:
+	case r.Status == "cancelled" && codec.Unquote(codec.Get(r.Metadata, "action")) == string(elicitation.Decline):
 		return elicitation.Answer{Action: elicitation.Decline}, nil
 	case r.Status == "cancelled":
 		return elicitation.Answer{Action: elicitation.Cancel}, nil
@@ -105,14 +116,16 @@ func (r resume) answer(q agent.Question) (elicitation.Answer, error) {
 }
 
 func formAnswer(payload json.RawMessage, form *elicitation.Form) (elicitation.Answer, error) {
-	var fields map[string]json.RawMessage // raw, so that no number is rounded
-	if len(payload) > 0 && json.Unmarshal(payload, &fields) != nil {
+	if !codec.IsNull(payload) && !codec.IsObject(payload) {
 		return elicitation.Answer{}, errors.New("the payload is not an object")
 	}
 	answer := elicitation.Answer{Action: elicitation.Accept, Values: map[string]any{}}
-	for name, value := range fields {
-		if string(value) != "null" {
-			answer.Values[name] = value
+	for name, value := range codec.Members(payload) {
+		if len(answer.Values) == maxEntries {
+			return elicitation.Answer{}, errTooMany
+		}
+		if !codec.IsNull(value) {
+			answer.Values[string(name)] = json.RawMessage(value) // raw, so that no number is rounded
 		}
 	}
 	return answer, form.Check(answer.Values)

@@ -170,7 +170,7 @@ func (r *run) relay(u thread.Update) {
 		r.snapshot()
 	}
 	if u.Kind == thread.AgentEvent && u.Event.Kind == agent.Usage {
-		r.usage = append(r.usage, usage{u.Event.Usage.InputTokens, u.Event.Usage.OutputTokens})
+		r.usage = append(r.usage, usage(u.Event.Usage))
 	}
 }
 
@@ -178,13 +178,15 @@ func (r *run) underWay() bool {
 	return r.state.Status == thread.Running || r.state.Status == thread.Interrupted
 }
 
-func (r *run) snapshot() { r.view.snapshot(r.opts.MediaBytes, r.underWay()) }
+func (r *run) snapshot() { r.view.snapshot(r.underWay()) }
 
 func (r *run) ending() event {
 	end := &outcome{Type: "success"}
 	switch {
 	case r.state.Failure != nil && r.state.Status == thread.Failed:
-		return turnFailed(r.state.Failure)
+		failed := turnFailed(r.state.Failure)
+		failed.Usage = r.usage
+		return failed
 	case r.state.Status == thread.Stopped:
 		end.Type = "cancelled"
 	}

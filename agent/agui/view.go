@@ -17,6 +17,8 @@ import (
 // A view is a thread as AG-UI messages. It is built from the thread's updates
 // alone, so a replay gives the messages and the ids that were streamed before.
 type view struct {
+	eventBytes int
+
 	entries []*entry
 	byID    map[string]*entry
 	sent    map[string]bool // the ids of the user's messages
@@ -41,9 +43,10 @@ type entry struct {
 	text strings.Builder
 }
 
-func newView() *view {
+func newView(eventBytes int) *view {
 	return &view{
-		byID: map[string]*entry{}, sent: map[string]bool{}, asked: map[string]bool{}, open: map[string]toolCall{},
+		eventBytes: eventBytes,
+		byID:       map[string]*entry{}, sent: map[string]bool{}, asked: map[string]bool{}, open: map[string]toolCall{},
 		emit: func(event) {}, stale: true,
 	}
 }
@@ -163,10 +166,11 @@ func (v *view) finish(c agent.Call, r client.Result) {
 	if r.Outcome != client.OK {
 		m.Error = r.Text()
 	}
-	if apps.URI(c.Tool.Tool) != "" {
-		m.Metadata.App = r.Value
+	if r.Value != nil && apps.URI(c.Tool.Tool) != "" {
+		m.Metadata.App, _ = r.Value.MarshalJSON() // without it the result shows as any other
 	}
-	v.emit(event{Type: "TOOL_CALL_RESULT", MessageID: m.ID, Role: m.Role, ToolCallID: m.ToolCallID, Content: m.Content, Metadata: m.Metadata})
+	shown := fit([]message{m.message}, v.eventBytes)[0]
+	v.emit(event{Type: "TOOL_CALL_RESULT", MessageID: m.ID, Role: m.Role, ToolCallID: id, Content: shown.Content, Metadata: shown.Metadata})
 }
 
 func (v *view) stepID() string { return fmt.Sprintf("%s/%d", v.turn, v.step) }
@@ -191,16 +195,15 @@ func (v *view) drop(unwanted func(*entry) bool) {
 	})
 }
 
-// snapshot emits all messages, with as much of their media as fits, newest first.
-func (v *view) snapshot(mediaBytes int, running bool) {
+// snapshot emits all messages.
+func (v *view) snapshot(running bool) {
 	v.endText()
 	messages := make([]message, len(v.entries))
-	for i, e := range slices.Backward(v.entries) {
-		messages[i] = e.message
-		if messages[i].Content = fit(e.Content, &mediaBytes); e.text.Len() > 0 {
+	for i, e := range v.entries {
+		if messages[i] = e.message; e.text.Len() > 0 {
 			messages[i].Content = text(e.text.String())
 		}
 	}
 	v.stale = false
-	v.emit(event{Type: "MESSAGES_SNAPSHOT", Messages: messages, Metadata: metadata{Running: running}})
+	v.emit(event{Type: "MESSAGES_SNAPSHOT", Messages: fit(messages, v.eventBytes), Metadata: metadata{Running: running}})
 }

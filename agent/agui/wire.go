@@ -41,8 +41,10 @@ type outcome struct {
 }
 
 type usage struct {
-	InputTokens  int `json:"inputTokens"`
-	OutputTokens int `json:"outputTokens"`
+	InputTokens     int `json:"inputTokens"`
+	OutputTokens    int `json:"outputTokens"`
+	CachedTokens    int `json:"cachedInputTokens,omitzero"`
+	ReasoningTokens int `json:"reasoningTokens,omitzero"`
 }
 
 type interrupt struct {
@@ -121,8 +123,8 @@ type metadata struct {
 	Parent string `json:"parent,omitzero"`
 
 	// Of a tool's result.
-	Outcome string              `json:"outcome,omitzero"`
-	App     *mcp.CallToolResult `json:"app,omitzero"`
+	Outcome string          `json:"outcome,omitzero"`
+	App     json.RawMessage `json:"app,omitzero"` // an mcp.CallToolResult
 
 	// Of an interrupt.
 	Tool      string              `json:"tool,omitzero"`

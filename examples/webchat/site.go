@@ -33,7 +33,7 @@ type site struct {
 }
 
 func (s *site) routes() (http.Handler, error) {
-	runs, err := agui.New(s.threads, agui.Options{User: user, MediaBytes: 64 << 20, Logger: slog.Default()})
+	runs, err := agui.New(s.threads, agui.Options{User: user, EventBytes: 64 << 20, Logger: slog.Default()})
 	pages, _ := fs.Sub(static, "static") // the name is valid
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(pages))
