@@ -55,8 +55,8 @@ func (c *Client) Skill(ctx context.Context, uri string, opts ...CallOption) (mcp
 }
 
 // ReadSkill returns a skill's file by its path within the skill, such as
-// "references/forms.md". An empty path means its SKILL.md. The file must have the
-// size and digest that the entry lists, and a SKILL.md its frontmatter, or the
+// "references/forms.md". An empty path means its SKILL.md. The entry must list
+// the file with its size and digest, and a SKILL.md with its frontmatter, or the
 // error is [ErrSkillChanged]. That shows that the two agree, not that either can
 // be trusted: a skill is the server's text.
 func (c *Client) ReadSkill(ctx context.Context, skill mcp.Skill, path string, opts ...CallOption) (*mcp.ResourceContents, error) {

@@ -83,6 +83,12 @@ func TestAFolderThatIsOneSkill(t *testing.T) {
 	equal(t, p.call("resources/directory/read", `"uri":"skill://solo/a/b.md"`).code(), "-32602")
 }
 
+func TestASkillBehindALink(t *testing.T) {
+	srv := newServer(t, server.Options{})
+	must(t, srv.SetSkills(fstest.MapFS{".store/v1/SKILL.md": skillNamed("linked"), "linked": {Mode: fs.ModeSymlink, Data: []byte(".store/v1")}}))
+	contains(t, dial(t, srv, modern, "{}").call("skills/list", ""), "skill://linked/SKILL.md")
+}
+
 func TestSkillsThatAreNotValidChangeNothing(t *testing.T) {
 	srv := newServer(t, server.Options{})
 	full := func(files, bytes int) fstest.MapFS {

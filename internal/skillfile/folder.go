@@ -39,7 +39,11 @@ func Load(fsys fs.FS) (skills []mcp.Skill, files map[string]File, err error) {
 	files = map[string]File{}
 	err = walk(fsys, ".", func(name string) error {
 		if path.Base(name) != Main {
-			return nil
+			// The walk does not enter links, which is how skills are often installed.
+			name = path.Join(name, Main)
+			if _, err := fs.Stat(fsys, name); err != nil {
+				return nil //nolint:nilerr // any other file
+			}
 		}
 		skill, err := load(fsys, path.Dir(name), files)
 		if err != nil {

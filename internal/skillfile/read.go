@@ -71,7 +71,7 @@ func verified(s mcp.Skill, name string, read func(uri string) (*mcp.ReadResource
 	case i >= 0:
 		want = s.Files[i]
 	case s.Files != nil:
-		return nil, fmt.Errorf("the skill lists no such file: %w", fs.ErrNotExist)
+		return nil, fmt.Errorf("%w: the entry lists no such file: %w", ErrChanged, fs.ErrNotExist)
 	}
 	result, err := read(want.URI)
 	if err != nil {
