@@ -62,6 +62,7 @@ func TestExtractAnyType(t *testing.T) {
 		Kids []tree `json:"kids,omitempty"`
 	}
 	extracted(t, answering(`{"value":18446744073709551615}`), uint64(math.MaxUint64))
+	extracted(t, answering(`{"value":[9007199254740993.0,"1e18"]}`), []int64{9007199254740993, 1e18})
 	extracted(t, answering(`{"value":"007"}`), "007")
 	extracted(t, answering(`{"value":[{"id":1}]}`), []query{{1, "kg"}})
 	extracted(t, answering(`{"value":{"a":1}}`), map[string]int{"a": 1})

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -26,8 +25,7 @@ func Decode[T any](data []byte, v *T) error {
 		return nil
 	}
 	// To JSON Schema 1.0 and 1e2 are integers, but not to the decoder.
-	plain := jsontext.Value(slices.Clone(data))
-	if plain.Format(jsontext.CanonicalizeRawFloats(true)) == nil && !bytes.Equal(plain, data) {
+	if plain := plainIntegers(data); plain != nil {
 		*v = *new(T)
 		if err = codec.Unmarshal(plain, v); err == nil {
 			return nil
@@ -41,6 +39,47 @@ func Decode[T any](data []byte, v *T) error {
 		}
 	}
 	return &mcp.ValidationError{Violations: []mcp.Violation{violation}}
+}
+
+// plainIntegers returns data with each whole number written as its digits alone, or
+// nil if that changes nothing.
+func plainIntegers(data []byte) []byte {
+	var plain []byte
+	copied := 0
+	d := jsontext.NewDecoder(bytes.NewReader(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for token, err := d.ReadToken(); err == nil; token, err = d.ReadToken() {
+		if token.Kind() != '0' {
+			continue
+		}
+		number, end := token.String(), int(d.InputOffset())
+		if digits := wholeNumber(number); digits != number {
+			plain, copied = append(append(plain, data[copied:end-len(number)]...), digits...), end
+		}
+	}
+	if plain == nil {
+		return nil
+	}
+	return append(plain, data[copied:]...)
+}
+
+// wholeNumber returns the digits of a whole number that may fit 64 bits, and any other
+// number as it is. It works on the text, since a float64 would round above 2^53.
+func wholeNumber(number string) string {
+	const mostDigits = 20
+	unsigned := strings.TrimPrefix(number, "-")
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(unsigned), "e")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	digits := strings.TrimLeft(whole+fraction, "0")
+	if digits == "" {
+		return "0"
+	}
+	shift, err := strconv.ParseInt(cmp.Or(exponent, "0"), 10, 16)
+	significant := strings.TrimRight(digits, "0")
+	zeros := int(shift) - len(fraction) + len(digits) - len(significant)
+	if err != nil || zeros < 0 || len(significant)+zeros > mostDigits {
+		return number
+	}
+	return strings.TrimSuffix(number, unsigned) + significant + strings.Repeat("0", zeros)
 }
 
 // Decoder returns a function that does what Decode does to a zero T and a valid

@@ -57,3 +57,20 @@ func FuzzDecoder(f *testing.F) {
 		}
 	})
 }
+
+func TestWholeNumbersStayExact(t *testing.T) {
+	for number, want := range map[string]string{
+		"9007199254740993.0": "9007199254740993", "-9.007199254740993E+15": "-9007199254740993", "1e18": "1000000000000000000",
+		"92233720368547758070e-1": "9223372036854775807", "0.05e2": "5", "-0.0": "0", "0e999999": "0",
+		"9007199254740993.5": "", "1.00000000000000000001": "", "1e19": "", "1e999999999": "", "1e-400": "",
+	} {
+		var got struct {
+			Text string
+			N    []int64
+		}
+		err := Decode([]byte(`{"Text":"1.0", "N":[ 1.0,`+number+` ]}`), &got)
+		if (err != nil) != (want == "") || err == nil && fmt.Sprint(got) != "{1.0 [1 "+want+"]}" {
+			t.Errorf("%s gave %v, %v", number, got, err)
+		}
+	}
+}
