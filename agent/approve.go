@@ -149,7 +149,7 @@ type grant struct {
 	// A server takes up a call only with those that it began with. And where each run
 	// is stamped with a time or a nonce, a person would be asked for ever.
 	pinned bool
-	// begun says that the call is at its server, and no yes is on record for it.
+	// begun says that the call is under way already, and no yes is on record for it.
 	begun bool
 }
 
@@ -157,6 +157,8 @@ func grantOf(c *state.Call) grant {
 	switch {
 	case c.Checkpoint != nil:
 		return grant{arguments: c.Shown, approved: true, pinned: c.Shown != nil, begun: c.Shown == nil}
+	case c.Inner != nil: // it was let in when it began
+		return grant{approved: true, begun: true}
 	case c.Approved && c.Shown == nil: // as version 1 of a stored turn has it
 		return grant{arguments: c.Arguments, approved: true}
 	}

@@ -228,6 +228,9 @@ func (d *dispatcher) reply(ctx context.Context, r *running, result client.Result
 		opts.Server = r.definition.Server
 	}
 	draft := reply.Of(result, opts)
+	if c.Inner != nil && !result.MayHaveRun { // it was stopped between two of its runs
+		draft.Text = strings.TrimSpace(draft.Text + "\n" + c.Inner.Effects())
+	}
 	// Results that each fit could still crowd each other out of the window.
 	most := d.limits.ResultBytes
 	if len(draft.Text) <= most && history.TextTokens(d.replied+len(draft.Text)) > d.limits.ContextTokens/4*3 {

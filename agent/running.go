@@ -88,13 +88,13 @@ func (r *running) run(ctx context.Context, described Call, call *tool.Call) (res
 }
 
 // refuse returns the result of a call that never reaches its tool, and has the
-// Session audit it if it was meant for a server.
+// Session audit it if it was meant for a server or a tool of the program.
 func (r *running) refuse(ctx context.Context, call Call, why error) client.Result {
 	result := client.Result{Outcome: client.ToolError, Err: why}
 	if errors.Is(why, client.ErrUnknownTool) {
 		result = client.Failed(why)
 	}
-	if r.tool == nil || r.definition.Guarded {
+	if r.tool == nil || r.definition.Guarded || r.definition.Ruled {
 		r.dispatcher.agent.session.RecordRefusal(ctx, call.Name, call.Arguments, result)
 	}
 	return result

@@ -53,7 +53,7 @@ func SubAgent(name, description string, opts Options) (Tool, error) {
 func delegating(name, description string, pick func(*session.Session) (*Agent, error)) Tool {
 	d := tool.Define(name, description, json.RawMessage(
 		`{"type":"object","properties":{"task":{"type":"string","minLength":1,"description":"What to do, with all that is needed to do it: this conversation is not passed on"}},"required":["task"]}`))
-	d.Mutating = true
+	d.Ruled = true // but not mutating: the calls that it makes are judged one by one
 	return Tool(tool.Wrap(tool.New(d, func(ctx context.Context, call *tool.Call) client.Result {
 		a, err := pick(call.Offer.Session)
 		if err != nil {

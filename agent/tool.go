@@ -19,8 +19,14 @@ import (
 // A Tool is a tool that belongs to no server, for [Options].Tools. [Func],
 // [Agent.AsTool] and [SubAgent] make them. One Tool may serve any number of Agents.
 //
-// Its calls go to [Options].Approve, the hooks and the events like any other. A
-// Session's policy, interceptors and audit are for its servers' tools alone.
+// Its calls go to [Options].Approve, the hooks, the events and the Session's audit like
+// any other. The Session's policy knows it by its name:
+//
+//	session.Policy{Approve: []string{"refund"}, Deny: []string{"research"}}
+//
+// A Func counts as mutating unless the policy lists it as Harmless. A sub-agent does
+// not, since each of its own calls is judged. A policy's Allow and Pins, and the
+// Session's interceptors, are for the servers' tools alone.
 type Tool tool.Handle
 
 // Func returns a Tool that calls fn. The name has up to 64 letters, digits, _ and -.
@@ -36,7 +42,7 @@ func Func[In, Out any](name, description string, fn func(context.Context, In) (O
 		return Tool{}, err
 	}
 	d := tool.Define(name, description, nil)
-	d.Mutating = true
+	d.Ruled, d.Mutating = true, true
 	err := typed.Describe[In, Out](&d.Tool.Tool)
 	switch {
 	case fn == nil:

@@ -18,6 +18,9 @@ import (
 // quotes the next. "server:tool" matches the two names apart. A pattern without
 // a colon matches a tool's own name on any server, and in Deny and Approve its
 // alias too.
+//
+// All rules but Allow and Pins also hold for an agent's Go functions and sub-agents,
+// which a pattern without a colon matches by name.
 type Policy struct {
 	// Allow, unless it is nil, withholds every tool that it does not match.
 	Allow []string

@@ -41,13 +41,14 @@ type Offer struct {
 
 	generation uint64
 	catalog    toolview.Catalog
-	callable   map[string]Tool // all but the servers'
+	callable   map[string]Tool  // all but the servers'
+	withheld   map[string]error // why policy refuses some of the agent's own
 	bytes      int
 }
 
 // Build makes the offer for the Session's catalogue as it is now.
 func (p Plan) Build(ctx context.Context) (o *Offer, err error) {
-	o = &Offer{Plan: p, generation: p.Session.Generation(), catalog: toolview.Catalog{Session: p.Session, Only: p.Only}, callable: map[string]Tool{}}
+	o = &Offer{Plan: p, generation: p.Session.Generation(), catalog: toolview.Catalog{Session: p.Session, Only: p.Only}, callable: map[string]Tool{}, withheld: map[string]error{}}
 	if o.Servers, err = o.catalog.Tools(ctx); err != nil {
 		return nil, err
 	}
@@ -59,8 +60,8 @@ func (p Plan) Build(ctx context.Context) (o *Offer, err error) {
 	for _, t := range p.Tools {
 		if shaper, ok := t.(Shaper); ok {
 			shapers = append(shapers, shaper)
-		} else if d := t.Definition(); o.catalog.Has(d.Tool) {
-			o.Own, o.callable[d.Alias] = append(o.Own, d.Tool), t
+		} else if o.catalog.Has(t.Definition().Tool) {
+			o.admit(t)
 		}
 	}
 	// A server that joins later cannot take the name of one of the agent's own.
@@ -87,6 +88,16 @@ func (p Plan) Build(ctx context.Context) (o *Offer, err error) {
 	}
 	o.Shown, o.bytes = slices.Clip(o.Shown), SizeOf(o.Shown)
 	return o, nil
+}
+
+// admit adds one of the agent's own tools, unless policy withholds it.
+func (o *Offer) admit(t Tool) {
+	name := t.Definition().Alias
+	if t, err := underPolicy(o.Session, t); err != nil {
+		o.withheld[name] = err
+	} else {
+		o.Own, o.callable[name] = append(o.Own, t.Definition().Tool), t
+	}
 }
 
 // hideServers shows search in place of the servers' tools, if any is shown.
@@ -149,6 +160,9 @@ func (o *Offer) Resolve(name string) (Tool, error) {
 func (o *Offer) Lookup(name string) (Tool, error) {
 	if slices.ContainsFunc(o.Own, func(t session.Tool) bool { return t.Alias == name }) {
 		return o.callable[name], nil
+	}
+	if refusal := o.withheld[name]; refusal != nil {
+		return nil, refusal
 	}
 	t, err := o.catalog.Lookup(name)
 	switch {

@@ -45,6 +45,8 @@ type Definition struct {
 	// Guarded calls are validated and audited by the Session, whose interceptors
 	// may change their arguments. The tool passes the final ones to [Host.Confirm].
 	Guarded bool
+	// Ruled tools are the program's own, which the Session's policy and audit cover.
+	Ruled bool
 	// Lenient tools check their own arguments.
 	Lenient bool
 	// Paged tools bound their own results, which are never kept or cut.
@@ -96,9 +98,9 @@ type Host interface {
 	// Progress reports how far the call has come. It never blocks.
 	Progress(mcp.Progress)
 
-	// Confirm decides on the final arguments of a Guarded call. An error ends the
-	// call. Otherwise approved says whether the approval that policy may demand
-	// has been given.
+	// Confirm decides on the final arguments of a Guarded or Ruled call. An error
+	// ends the call. Otherwise approved says whether the approval that policy may
+	// demand has been given.
 	Confirm(ctx context.Context, p call.Proposal) (approved bool, err error)
 }
 
