@@ -150,6 +150,19 @@ func (cs *calls) finish(cancel func()) {
 	}
 }
 
+// forModel returns r without the content that is meant for the user alone, since a
+// script can pass on whatever it gets.
+func forModel(r client.Result) client.Result {
+	if r.Value != nil {
+		value := *r.Value
+		value.Content = slices.DeleteFunc(slices.Clone(value.Content), func(c mcp.Content) bool {
+			return c.Annotations != nil && len(c.Annotations.Audience) > 0 && !slices.Contains(c.Annotations.Audience, mcp.RoleAssistant)
+		})
+		r.Value = &value
+	}
+	return r
+}
+
 // textOf returns a result's text. One without any says what it has instead.
 func textOf(r client.Result) string {
 	if text := r.Text(); text != "" || r.Value == nil {

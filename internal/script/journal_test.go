@@ -134,3 +134,19 @@ func TestAJournalThatCannotBeReadIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func FuzzJournal(f *testing.F) {
+	f.Add(must(os.ReadFile("testdata/journal-v1.json")))
+	f.Add([]byte(`[{"version":1,"seed":"1","made":"x"},{"call":-1,"made":"x"}]`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var entries []json.RawMessage
+		_ = json.Unmarshal(data, &entries)
+		var j journal
+		switch err := j.read(entries); {
+		case err == nil && len(j.earlier) != len(entries):
+			t.Errorf("%d entries gave %d steps", len(entries), len(j.earlier))
+		case err != nil && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrNewerFormat):
+			t.Error(err)
+		}
+	})
+}

@@ -132,7 +132,7 @@ func (r *run) checkOutput() error {
 
 // resultFrame hands over a call's result, of which the host then keeps nothing.
 func resultFrame(c *call) wire.Frame {
-	result := c.result
+	result := forModel(c.result)
 	c.result = client.Result{}
 	switch {
 	case c.fate == uncertain:

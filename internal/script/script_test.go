@@ -26,6 +26,7 @@ func TestMain(m *testing.M) {
 	}
 	if wire.IsWorker() {
 		fmt.Print("what an init function printed\nwithout a line break")
+		os.Args = append(os.Args, "-test.run=^$") // as an init function may add defaults
 	}
 	worker.Main()
 	if os.Getenv(hostVariable) != "" {
@@ -241,5 +242,17 @@ func BenchmarkTrivialScript(b *testing.B) {
 		if r := runner.Run(b.Context(), with(`return 1 + 1`, basic)); told(r) != "2" {
 			b.Fatal(told(r))
 		}
+	}
+}
+
+func TestContentForTheUserAloneDoesNotReachAScript(t *testing.T) {
+	private := func(ctx context.Context, c Call) client.Result {
+		r := basic(ctx, c)
+		r.Value.Content = append(r.Value.Content, mcp.Content{Type: mcp.ContentText, Text: "PIN 1234", Annotations: &mcp.Annotations{Audience: []mcp.Role{mcp.RoleUser}}})
+		return r
+	}
+	r := execute(t, Limits{}, with(`return [await tools.say(), await tools.fail().catch(e => e.message)]`, private))
+	if got := r.Text(); got != `["{}","fail: no such order"]` {
+		t.Errorf("the model reads %s", got)
 	}
 }

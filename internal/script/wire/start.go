@@ -23,7 +23,11 @@ const (
 var CanServe atomic.Bool
 
 // IsWorker reports whether this process was started with [Flag].
-func IsWorker() bool { return len(os.Args) == 2 && os.Args[1] == Flag }
+func IsWorker() bool { return isWorker }
+
+// isWorker is read before the program can change its arguments, which would have each
+// worker take itself for a host and start another.
+var isWorker = len(os.Args) == 2 && os.Args[1] == Flag
 
 // Most of a short script's time goes to the program's init functions. This package
 // imports so little that its own runs before the costly ones, and spares them a
