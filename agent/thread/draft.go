@@ -61,7 +61,7 @@ func (d *draft) report(u Update) Update {
 		d.addUpdate(u)
 		return u
 	}
-	if a, b := d.piece.Event, u.Event; a.Kind != b.Kind || a.Agent != b.Agent || a.Parent != b.Parent {
+	if !u.continues(&d.piece) {
 		d.endText()
 	}
 	u.Event.Text = strings.ToValidUTF8(u.Event.Text, "\uFFFD") // or JSON would change its length

@@ -151,9 +151,15 @@ func FuzzHead(f *testing.F) {
 			}
 			return value
 		})
-		res, err := w.replica(thread.Options{}).Load(w.ctx, key)
+		r := w.replica(thread.Options{})
+		res, err := r.Load(w.ctx, key)
 		if err == nil {
 			err = res.Conversation.Validate()
+		}
+		if err == nil && r.status() != thread.Running { // or Follow would wait
+			for _, err = range r.Follow(w.ctx, key, 0) {
+				continue
+			}
 		}
 		if err != nil && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrNewerFormat) && !errors.Is(err, store.ErrNotFound) {
 			t.Fatal(err)

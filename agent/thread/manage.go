@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -133,12 +134,12 @@ func (t *Threads) Rename(ctx context.Context, key Key, title string) error {
 	return err
 }
 
-// Delete stops a thread's turn and removes the thread. One that does not exist is
-// no error. If Delete fails, call it again.
+// Delete stops a thread's turn as [Threads.Erase] does, and removes the thread. One
+// that does not exist is no error. If Delete fails, call it again.
 func (t *Threads) Delete(ctx context.Context, key Key) error {
 	defer t.recent.forget(key.User)
 	r := t.record(key)
-	if err := t.Stop(ctx, key); err != nil && !errors.Is(err, store.ErrNotFound) && !unreadable(err) {
+	if err := t.halt(ctx, key); err != nil && !errors.Is(err, store.ErrNotFound) && !unreadable(err) {
 		return err
 	}
 	if err := t.remove(ctx, r.log.Key); err != nil {
@@ -149,13 +150,15 @@ func (t *Threads) Delete(ctx context.Context, key Key) error {
 
 // Erase stops a user's turns and removes all their threads, with the turns and
 // results that any Agent has stored for them in the same store. It also closes
-// their Session on this replica. Their logins stay: see [host.Host.Logout]. If
-// Erase fails, call it again.
+// their Session on this replica. Their logins stay: see [host.Host.Logout].
+//
+// It waits for a turn to end for at most eight times [Options.Poll]. One that takes
+// longer can no longer store anything or start a call. If Erase fails, call it again.
 func (t *Threads) Erase(ctx context.Context, user string) error {
 	defer t.pool.Drop(user)
 	defer t.recent.forget(user)
 	err := t.eachHead(ctx, user, func(log *journal.Log[meta]) error {
-		return t.Stop(ctx, Key{User: user, ID: string(log.Meta().ID)})
+		return t.halt(ctx, Key{User: user, ID: string(log.Meta().ID)})
 	})
 	if err != nil && !unreadable(err) {
 		return err
@@ -165,6 +168,13 @@ func (t *Threads) Erase(ctx context.Context, user string) error {
 		errs = append(errs, t.eachKey(ctx, prefix, func(key string) error { return t.remove(ctx, key) }))
 	}
 	return cmp.Or(append(errs, t.sweep(ctx, user, partsOf(user)))...)
+}
+
+// halt stops a turn whose thread is about to be removed. It does not wait long for a
+// dead replica or a stuck tool: once the head is gone, the turn can store nothing, and
+// so start no call.
+func (t *Threads) halt(ctx context.Context, key Key) error {
+	return t.stopLatest(ctx, key, time.Now().Add(8*t.opts.Poll))
 }
 
 func (t *Threads) remove(ctx context.Context, key string) error {

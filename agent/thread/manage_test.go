@@ -199,3 +199,25 @@ func TestImportTakesOverASuspendedTurn(t *testing.T) {
 		equal(t, res.Text, strings.HasPrefix(res.Text, "got a and") && strings.Contains(res.Text, "needle old"), true)
 	})
 }
+
+func TestEraseDoesNotWaitForAStuckTool(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		stuck := must(agent.Func("is_stuck", "", func(context.Context, struct{}) (string, error) {
+			<-w.gate
+			return strings.Repeat("secret", 20_000), nil
+		}))
+		a := w.replica(thread.Options{Agent: agent.Options{Tools: []agent.Tool{stuck}}})
+		a.begin("/is_stuck {}/echo b")
+		began := time.Now()
+		check(a.Erase(w.ctx, key.User))
+		equal(t, "Erase was prompt", time.Since(began) < 3*time.Second, true)
+		equal(t, "keys after Erase", len(w.keys("thread/")), 0)
+
+		equal(t, "a new thread under the key", must(a.send(key, "anew")).Text, "re: anew")
+		keys := len(w.keys("thread/"))
+		close(w.gate)
+		time.Sleep(time.Minute)
+		equal(t, "keys after the tool has ended", len(w.keys("thread/")), keys)
+		equal(t, "the history and the calls", a.history(key)+w.calls(), "anew | re: anew")
+	})
+}

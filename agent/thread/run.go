@@ -45,6 +45,7 @@ type outcome struct {
 	err    error
 	final  Update      // with no Status if the turn is now another's
 	edit   func(*meta) // stores it
+	owed   bool        // it is yet to be stored
 }
 
 // newRun goes on from a change that took the lease.
@@ -227,7 +228,7 @@ func (r *run) end(m meta, res *agent.Result, logins []question, err error) {
 	case unsaved != nil && !errors.Is(o.err, ErrStore):
 		o.err = errors.Join(o.err, unsaved)
 	}
-	if unsaved == nil || lost(unsaved) {
+	if o.owed = unsaved != nil && !lost(unsaved); !o.owed {
 		r.threads.unregister(r)
 	} else if status != Running {
 		o.final = Update{Cursor: o.final.Cursor - 1, Kind: StatusChange, Status: Failed, Failure: failureOf(unsaved)}
@@ -245,7 +246,7 @@ func (r *run) flush() error {
 // that comes back loses neither a result nor a lease's time.
 func (r *run) linger() {
 	t := r.threads
-	if t.local(r.key) != r {
+	if !r.outcome.owed {
 		return
 	}
 	defer t.unregister(r)

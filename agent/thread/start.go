@@ -59,7 +59,7 @@ func overLimit(limit string, most int) error {
 // Send adds the user's message to a thread, which it creates if need be, and
 // waits until the turn ends or has questions. An earlier turn that was not over
 // is abandoned, and its calls that waited never run. While a turn is running,
-// Send fails with [ErrBusy].
+// Send fails with [ErrBusy]. With a message that has no parts it is [Threads.Retry].
 //
 // If onEvent is not nil it gets the turn's events in order, on the caller's
 // goroutine. The turn never waits for it, and goes on if ctx ends: it keeps only
@@ -165,14 +165,15 @@ func (t *Threads) launch(ctx context.Context, c *change, s *start, failed error)
 	r := t.newRun(ctx, c)
 	m := c.meta
 	if failed != nil {
-		if t.local(c.key) == nil {
-			r.lease.stale = true
-			t.register(r)
-			t.running.Go(func() { r.end(m, nil, nil, failed); r.linger() })
-		}
+		r.lease.stale = true
+		t.registerIfFree(r)
+		t.running.Go(func() { r.end(m, nil, nil, failed); r.linger() })
 		return nil
 	}
-	r.feed.start, r.feed.updates = s.after, s.updates
+	r.feed.start = s.after
+	for _, u := range s.updates {
+		r.feed.add(u)
+	}
 	t.register(r)
 	t.running.Go(func() {
 		r.take(m, func() bool { return false })

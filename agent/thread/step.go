@@ -56,7 +56,7 @@ func (t *Threads) dismiss(ctx context.Context, job Job) {
 // Step stops the turn.
 func (t *Threads) Step(ctx context.Context, job Job) (Status, error) {
 	if job.Stop {
-		_, err := t.stop(ctx, job.Key, job.Turn)
+		_, err := t.stop(ctx, job.Key, job.Turn, time.Time{})
 		if errors.Is(err, store.ErrNotFound) {
 			err = nil
 		}

@@ -10,13 +10,19 @@ import (
 // ended. Running calls are canceled, and those that waited never run. A turn that
 // is over already is no error.
 func (t *Threads) Stop(ctx context.Context, key Key) error {
-	m, err := t.stop(ctx, key, "")
+	return t.stopLatest(ctx, key, time.Time{})
+}
+
+// stopLatest stops the thread's latest turn, and tells whoever it was dispatched to.
+func (t *Threads) stopLatest(ctx context.Context, key Key, giveUp time.Time) error {
+	m, err := t.stop(ctx, key, "", giveUp)
 	t.dismiss(ctx, Job{Key: key, Turn: m.Turn, Stop: m.Dispatched && m.Status == Stopped})
 	return err
 }
 
-// stop stops the given turn, or else the one that it finds.
-func (t *Threads) stop(ctx context.Context, key Key, turn string) (meta, error) {
+// stop stops the given turn, or else the one that it finds. It waits for the turn's
+// end, but not beyond giveUp if that is set.
+func (t *Threads) stop(ctx context.Context, key Key, turn string, giveUp time.Time) (meta, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, t.opts.Poll) {
 		// A turn on this replica needs no store to be stopped.
 		if r := t.local(key); r != nil && (turn == "" || turn == r.driver.ID) {
@@ -37,7 +43,7 @@ func (t *Threads) stop(ctx context.Context, key Key, turn string) (meta, error) 
 		if err != nil {
 			return meta{}, err
 		}
-		if c.meta.Turn != turn || !c.meta.held() || !c.meta.Stop {
+		if c.meta.Turn != turn || !c.meta.held() || !c.meta.Stop || !giveUp.IsZero() && time.Now().After(giveUp) {
 			return c.meta, nil
 		}
 		if err := sleep(ctx, pause); err != nil {

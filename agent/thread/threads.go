@@ -231,6 +231,16 @@ func (t *Threads) register(r *run) {
 	t.runs[r.key] = r
 }
 
+// registerIfFree is for a run that may not have the lease, and so must not take the
+// place of one that has.
+func (t *Threads) registerIfFree(r *run) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.runs[r.key] == nil {
+		t.runs[r.key] = r
+	}
+}
+
 func (t *Threads) unregister(r *run) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -383,3 +383,18 @@ func TestDispatchedTurnGoesStepByStep(t *testing.T) {
 		equal(t, "the calls", w.calls(), "echo a, buy b")
 	})
 }
+
+func TestALeaseIsGivenBackAfterEachWriteThatLosesItsReply(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		a := w.replica(thread.Options{})
+		a.line.around = func(string, func()) error { a.line.down.Store(true); return errDown }
+		fails(t, "a message that is not stored", errOf(a.send(key, "one")), thread.ErrStore)
+		synctest.Wait()
+
+		a.line.down.Store(false)
+		a.line.around = func(_ string, put func()) error { put(); a.line.around = nil; return errDown }
+		fails(t, "a message that is stored", errOf(a.send(key, "two")), thread.ErrStore)
+		synctest.Wait()
+		equal(t, "the retry", must(a.Retry(w.ctx, key, nil)).Text, "re: two")
+	})
+}

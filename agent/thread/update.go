@@ -114,6 +114,12 @@ func (u *Update) streamed() bool {
 	return u.Kind == AgentEvent && (u.Event.Kind == agent.Text || u.Event.Kind == agent.Reasoning) && u.Event.Text != ""
 }
 
+// continues reports whether both updates are pieces of the same text.
+func (u *Update) continues(before *Update) bool {
+	a, b := &before.Event, &u.Event
+	return u.streamed() && before.streamed() && a.Kind == b.Kind && a.Agent == b.Agent && a.Parent == b.Parent
+}
+
 // since returns what of the update lies after a cursor, if any does.
 func (u Update) since(after Cursor) (Update, bool) {
 	if u.Cursor <= after {
