@@ -28,6 +28,9 @@ type Compaction struct {
 // Compact summarises all of conv now, whether or not the Agent has a [Compaction].
 // Later turns send the summary in place of these messages.
 func (a *Agent) Compact(ctx context.Context, conv *Conversation) error {
+	if conv == nil {
+		return nil
+	}
 	if err := conv.Validate(); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func Revised(m state.Memory, messages []llm.Message) state.Memory {
 	if m.Summarized < 0 || m.Summarized > len(messages) || m.Summarized < len(messages) && messages[m.Summarized].Role == llm.RoleTool {
 		m.Summary, m.Summarized = "", 0
 	}
-	m.Cleared = min(m.Cleared, len(messages))
+	m.Cleared = min(max(m.Cleared, 0), len(messages))
 	return m
 }
 

@@ -80,11 +80,14 @@ func (t *Turn) Clone() *Turn {
 // Validate reports a turn that no loop can have left. It does not look into the
 // messages.
 func (t *Turn) Validate() error {
+	if min(t.Memory.Summarized, t.Memory.Cleared) < 0 {
+		return errors.New("the memory covers a negative number of messages")
+	}
 	for i, c := range t.Calls {
 		if c == nil || !c.complete() {
 			return fmt.Errorf("call %d is incomplete", i)
 		}
-		if len(t.Messages) > 0 && c.Phase == Done && c.Reply == nil {
+		if nested := len(t.Messages) == 0; c.Phase == Done && (nested && c.Result == nil || !nested && c.Reply == nil) {
 			return errors.New("a finished call has no reply")
 		}
 		if c.Inner != nil {
