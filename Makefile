@@ -22,7 +22,7 @@ each = for module in $(1); do (cd $$module && $(2)) || exit 1; done
 test:
 	go test $(RACE) -p 4 -timeout 20m $$(go list ./... | grep -v /test/limits$$)
 	go test -timeout 20m ./test/limits
-	@[ -d "$${PATCHBAY_TESTDATA:-../shared/data}" ] || echo "There is no outside test data, so the checks that need it were left out: see docs/testing.md."
+	@[ -d "$${PATCHBAY_TESTDATA:-../shared/data}" ] || echo "There is no outside test data, so the checks that need it were left out: see docs/architecture.md."
 
 # The limits under the race detector, and then gigabytes under a memory cap, and 1,000 users at a gateway. Needs Linux.
 test-limits:
