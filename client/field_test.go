@@ -105,6 +105,7 @@ func TestARefusedRevisionIsFollowedByOlderOnes(t *testing.T) {
 	for words, refuse := range map[string]byLine{
 		"an error":               func(id, _, _ string) (string, error) { return rpcError(id, "das geht nicht"), nil },
 		"an error, then it goes": func(id, _, _ string) (string, error) { return rpcError(id, "no"), io.EOF },
+		"it goes":                func(_, _, _ string) (string, error) { return "", errors.New("zu neu") },
 		"it goes, and says why":  func(_, _, version string) (string, error) { return "", errors.New("cannot do " + version) },
 	} {
 		for _, only := range []string{mcp.Protocol20250618, mcp.Protocol20241105} {
@@ -130,7 +131,7 @@ func TestOlderRevisionsAreNotOfferedInVain(t *testing.T) {
 		"all are refused": {refusal: "no key", want: []string{legacy, mcp.Protocol20250618, mcp.Protocol20250326, mcp.Protocol20241105}},
 		"one is named":    {refusal: "use 2024-11-05", want: []string{legacy, mcp.Protocol20241105, mcp.Protocol20250618, mcp.Protocol20250326}},
 		"one is pinned":   {opts: client.Options{Protocol: legacy}, refusal: "no key", want: []string{legacy}},
-		"a crash":         {exit: errors.New("no database"), want: []string{legacy}},
+		"a crash":         {opts: client.Options{ProtocolHint: legacy}, exit: errors.New("no database"), want: []string{legacy}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var offered []string

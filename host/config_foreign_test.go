@@ -97,7 +97,7 @@ func TestConfigOfGemini(t *testing.T) {
 }
 
 func TestConfigOfZed(t *testing.T) {
-	wantConfigServers(t, mustLoadConfig(t, writeConfig(t, t.TempDir(), "settings.json", `{"context_servers":{
+	wantConfigServers(t, mustLoadConfig(t, writeConfig(t, t.TempDir(), "settings.json", `{"audio":{"experimental.rodio_audio":true},"context_servers":{
 		"old":{"command":{"path":"run","args":["x"],"env":{"K":"v"}},"settings":{}},
 		"far":{"url":"https://a.example","oauth":{"client_id":"id","client_secret":"s"}},
 		"ours":{"url":"https://a.example","auth":{"assumePkce":true,"resource":false}}}}`), nil),
@@ -187,7 +187,8 @@ func TestConfigKeepsOtherHostsRestrictions(t *testing.T) {
 }
 
 func TestConfigEntriesOfAnotherHostFailAlone(t *testing.T) {
-	for _, entry := range []string{`{"source":"extension","settings":{"token":"x"}}`, `{"settings":{}}`, `{"enabled":true}`, `{"command":{"args":[]}}`, `{"type":"sdk","name":"x"}`} {
+	for _, entry := range []string{`{"source":"extension","settings":{"token":"x"}}`, `{"settings":{}}`, `{"enabled":true}`, `{"command":{"args":[]}}`, `{"type":"sdk","name":"x"}`,
+		`{"command":null,"settings":{}}`, `{"command":""}`, `{"command":"run","env":{"KEY":"${user_config.api_key}"}}`} {
 		got := mustLoadConfig(t, writeConfig(t, t.TempDir(), "c.json", `{"context_servers":{"a":`+entry+`,"b":{"command":"x"}}}`), nil)
 		if !errors.As(got.Servers[0].Err, new(*host.ConfigError)) || got.Servers[1].Err != nil {
 			t.Errorf("%s: got %v and %v", entry, got.Servers[0].Err, got.Servers[1].Err)

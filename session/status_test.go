@@ -78,6 +78,21 @@ func TestAServerThatCannotBeHeardIsNotReady(t *testing.T) {
 	}
 }
 
+func TestAServerThatRefusesTheRevisionItAgreedToIsOfferedOlderOnes(t *testing.T) {
+	srv := newServer("a")
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if version := r.Header.Get("Mcp-Protocol-Version"); version > mcp.Protocol20250326 {
+			http.Error(w, "Unsupported protocol version", http.StatusBadRequest)
+			return
+		}
+		srv.Handler().ServeHTTP(w, r)
+	}))
+	t.Cleanup(func() { srv.Close(); web.Close() })
+	s := open(t, session.Server{Name: "a", Endpoint: client.Endpoint{URL: web.URL}})
+	wantEqual(t, "revision", status(s, "a").Info.Protocol, mcp.Protocol20250326)
+	wantText(t, s.Call(t.Context(), "a:echo", text{Text: "x"}), "a says x")
+}
+
 func TestExtensionsAreAnnounced(t *testing.T) {
 	inEachEra(t, func(t *testing.T, era string) {
 		a := newServer("a")

@@ -19,6 +19,7 @@ import (
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/internal/coding"
 	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/session"
 )
@@ -169,6 +170,8 @@ func adviseRemote(err error) string {
 		return `Check the token in "auth" or "headers", and what it is allowed to do.`
 	case status == http.StatusTooManyRequests || status >= 500:
 		return "The server is busy or failing: try later, or look at its logs."
+	case has[*coding.Error](err):
+		return `Turn compression off at the server or its proxy, or set "Accept-Encoding" in "headers".`
 	case status != 0:
 		return `Check the path of the "url", which usually ends in /mcp or /sse, and its "type".`
 	case errors.Is(err, client.ErrForbiddenAddress):

@@ -13,7 +13,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
+	"unicode"
 )
 
 // An Error says that a body is in a coding that cannot be read.
@@ -36,11 +38,14 @@ func Decode(resp *http.Response) {
 	if len(values) == 0 || resp.Body == nil || resp.Body == http.NoBody {
 		return
 	}
-	name := strings.ToLower(strings.TrimSpace(strings.Join(values, ", ")))
-	switch name {
-	case "", "identity", "none", "utf-8", "utf8": // the last three are mistakes that browsers pass over
+	names := strings.FieldsFunc(strings.ToLower(strings.Join(values, ",")), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return name == "identity" || name == "none" || name == "utf-8" || name == "utf8" // the last three are mistakes that browsers pass over
+	})
+	if len(names) == 0 {
 		return
 	}
+	name := strings.Join(names, ", ")
 	resp.Header.Del("Content-Encoding")
 	resp.Header.Del("Content-Length")
 	resp.Body, resp.ContentLength, resp.Uncompressed = &body{Closer: resp.Body, coding: name, in: bufio.NewReader(resp.Body)}, -1, true

@@ -19,9 +19,10 @@ type compressor interface {
 }
 
 var compressors = map[string]func(io.Writer) compressor{
-	"gzip":     func(w io.Writer) compressor { return gzip.NewWriter(w) },
-	"deflate":  func(w io.Writer) compressor { return zlib.NewWriter(w) },
-	"Deflate ": func(w io.Writer) compressor { c, _ := flate.NewWriter(w, flate.BestSpeed); return c },
+	"gzip":           func(w io.Writer) compressor { return gzip.NewWriter(w) },
+	"identity, gzip": func(w io.Writer) compressor { return gzip.NewWriter(w) },
+	"deflate":        func(w io.Writer) compressor { return zlib.NewWriter(w) },
+	"Deflate ":       func(w io.Writer) compressor { c, _ := flate.NewWriter(w, flate.BestSpeed); return c },
 }
 
 func decoded(name string, body io.Reader) *http.Response {

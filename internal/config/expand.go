@@ -77,6 +77,8 @@ func (v value) variable(ref string) string {
 		value, err = f.env(id)
 	case prefixed && (source == "config" || source == "command"):
 		err = fmt.Errorf("only VS Code can fill in ${%s}", name)
+	case strings.HasPrefix(name, "user_config."):
+		err = fmt.Errorf("only the host that installed this plugin can fill in ${%s}: write its value, or a variable, in its place", name)
 	case isVariableName(name):
 		value, err = f.env(name)
 	default:

@@ -44,7 +44,7 @@ func (keys table) section(v value) {
 func (v value) tolerant(keys table, guarded []string) {
 	v.each(keys, func(m value) {
 		switch meant := nearestKey(m.key, guarded, 1); {
-		case meant == "":
+		case meant == "", m.key == "audio": // a section of Zed's, and no misspelt "audit"
 		case keys[meant] != nil:
 			if m.kind() == '{' { // as each of our sections is
 				m.fail("unknown key; did you mean %q?", meant)

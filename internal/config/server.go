@@ -143,11 +143,18 @@ func (e *entry) settleEndpoint(v value) {
 		e.Endpoint.URL = strings.TrimSpace(e.url.name())
 	case given(e.command) || given(e.url):
 		e.transport.fail(`"stdio" goes with a "command", and the other transports with a "url"`)
-	case slices.ContainsFunc(v.members(), func(m value) bool { return nearestKey(m.key, []string{"command", "url"}, 1) != "" }):
+	case slices.ContainsFunc(v.members(), isMisspeltEndpoint):
 		v.fail(`it needs a "command" or a "url"`)
 	default:
 		v.failServer(`it has no "command" or "url": an extension or built-in server runs only in its own host`)
 	}
+}
+
+// isMisspeltEndpoint passes over a "command" or "url" that is there but blank, as hosts
+// leave it for their extensions.
+func isMisspeltEndpoint(m value) bool {
+	meant := nearestKey(m.key, []string{"command", "url"}, 1)
+	return meant != "" && meant != m.key
 }
 
 var commandWord = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)

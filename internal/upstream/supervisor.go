@@ -108,16 +108,17 @@ func (s *supervisor) connect(ctx context.Context, began time.Time) (*Conn, error
 		return nil, fmt.Errorf("server %q: %w", opts.Name, err)
 	}
 	opts.ProtocolHint, opts.OnEvent = cmp.Or(s.life.current().Info.Protocol, s.memory.protocol), s.onEvent
-	connected, err := client.Connect(ctx, endpoint, &opts)
-	if err != nil {
-		return nil, err
+	c, err := s.open(ctx, endpoint, opts)
+	if c != nil && opts.Protocol == "" {
+		for _, opts.Protocol = range clientcore.InPlaceOf(c.Info().Protocol, err) {
+			c.Close()
+			if c, err = s.open(ctx, endpoint, opts); c == nil || clientcore.InPlaceOf(opts.Protocol, err) == nil {
+				break
+			}
+		}
 	}
-	c := newConn(connected)
-	ready(s.catalog.stale)
-	err = s.catalog.List(ctx, c)
-	if err == nil && ready(s.catalog.stale) {
-		// Some servers add tools as soon as they have seen our capabilities.
-		err = s.catalog.List(ctx, c)
+	if c == nil {
+		return nil, err
 	}
 	// A server that answers the listing with an error is up, and may have
 	// prompts and resources to offer.
@@ -132,6 +133,22 @@ func (s *supervisor) connect(ctx context.Context, began time.Time) (*Conn, error
 	}
 	s.audience.problem(s.memory.remember(ctx, c.Info(), s.catalog.Tools()))
 	return c, s.life.connected(ctx, c, time.Since(began))
+}
+
+// open connects, and lists the tools. An error beside a connection is the listing's.
+func (s *supervisor) open(ctx context.Context, endpoint client.Endpoint, opts client.Options) (*Conn, error) {
+	connected, err := client.Connect(ctx, endpoint, &opts)
+	if err != nil {
+		return nil, err
+	}
+	c := newConn(connected)
+	ready(s.catalog.stale)
+	err = s.catalog.List(ctx, c)
+	if err == nil && ready(s.catalog.stale) {
+		// Some servers add tools as soon as they have seen our capabilities.
+		err = s.catalog.List(ctx, c)
+	}
+	return c, err
 }
 
 func (s *supervisor) prepare(ctx context.Context, endpoint *client.Endpoint) (err error) {

@@ -120,6 +120,9 @@ func Open(ctx context.Context, cfg Config, dial Dialer, pin, hint string) (*Conn
 		if q, ok := wire.(interface{ Quote(string) string }); ok {
 			err = c.overheard.explain(err, q.Quote)
 		}
+		if c.Mark().heard > 0 {
+			err = answeredFirst{err}
+		}
 		return nil, err
 	}
 	return c, nil
