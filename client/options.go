@@ -17,7 +17,8 @@ import (
 type Options struct {
 	// Name is the host's name for the server, in errors, logs and [mcp.Origin].
 	Name string
-	// Info is what the server is told of the host.
+	// Info is what the server is told of the host. The default name is "patchbay",
+	// and the default version is "0".
 	Info mcp.Implementation
 	// Extensions are announced among the client's capabilities, in every revision.
 	// Each key names an extension, and its value is a JSON object of settings. By
@@ -49,24 +50,40 @@ type Options struct {
 	Fingerprint func() string
 
 	Limits Limits
+	// Logger gets diagnostics. The default is silent.
 	Logger *slog.Logger
 }
 
-// Limits bound what a server can cost. A zero field takes its default, which
-// docs/limits.md gives. Going over one gives an error with an *mcp.LimitError.
+// Limits bound what a server can cost. A zero field takes its default. Going over a
+// limit gives an error with an [*mcp.LimitError].
 type Limits struct {
-	MessageBytes int // of one message, sent or received
-	Depth        int // of JSON nesting
-	InFlight     int // requests at the server at once; further ones wait for a slot
-	Pages        int // in one listing
-	Rounds       int // of input in one call
-	CacheBytes   int // of cached results; negative turns the cache off
+	// MessageBytes bounds one message, sent or received. The default is 64 MiB.
+	MessageBytes int
+	// Depth bounds the nesting of JSON. The default is 512.
+	Depth int
+	// InFlight bounds the requests that are at the server at once. Further ones wait
+	// for a slot. The default is 1,024.
+	InFlight int
+	// Pages bounds the pages of one listing. The default is 1,000.
+	Pages int
+	// Rounds bounds how often one call may ask for input. The default is 16.
+	Rounds int
+	// CacheBytes bounds the cached results. The default is 16 MiB, and a negative
+	// value turns the cache off.
+	CacheBytes int
 
-	Start  time.Duration // for the server to start and answer
-	Probe  time.Duration // for an answer to server/discover, before initialize is sent too
-	Idle   time.Duration // for a call without progress
-	Call   time.Duration // for a call in all
-	Person time.Duration // for a handler's answer; the two clocks above stop meanwhile
+	// Start is the time for the server to start and answer. The default is a minute.
+	Start time.Duration
+	// Probe is the wait for an answer to server/discover, after which initialize is
+	// sent too. The default is 2 seconds.
+	Probe time.Duration
+	// Idle is the time for a call without progress. The default is a minute.
+	Idle time.Duration
+	// Call is the time for a call in all. The default is 10 minutes.
+	Call time.Duration
+	// Person is the time for a handler's answer, which counts toward neither Idle nor
+	// Call. The default is 10 minutes.
+	Person time.Duration
 }
 
 func (l Limits) withDefaults() (Limits, error) {

@@ -109,7 +109,11 @@ func (d *desk) handle(e session.Event) {
 			_ = conn.Log(*e.Log) // a client without a handshake gets only the logs of its calls
 		}
 	case session.Problem:
-		d.log.Warn("an upstream misbehaved", "server", e.Server, "error", e.Err)
+		if e.Server == "" { // such as an audit record that was lost
+			d.log.Error("a Session has a problem", "error", e.Err)
+		} else {
+			d.log.Warn("an upstream misbehaved", "server", e.Server, "error", e.Err)
+		}
 	}
 }
 

@@ -17,7 +17,8 @@ import (
 // slices in it, which must not be changed afterwards.
 type Options struct {
 	Servers []Server
-	// Limits and Supervision fill in the fields that a server leaves zero.
+	// Limits and Supervision fill in the fields that a server leaves zero. Their types
+	// give the defaults.
 	Limits      client.Limits
 	Supervision session.Supervision
 
@@ -49,7 +50,7 @@ type Options struct {
 	Ranker     search.Ranker
 	ToolBudget session.ToolBudget
 
-	// Info is how the host introduces itself to servers.
+	// Info is how the host introduces itself to servers, as in [client.Options].
 	Info mcp.Implementation
 	// Extensions are announced to every server, as in [client.Options].
 	Extensions mcp.Fields

@@ -1,8 +1,3 @@
-// Package rest serves the operations of an HTTP API as MCP tools, from plain
-// data: a method, a path template and an input schema for each.
-//
-// Most programs put an [API] in host.Server, or declare it in the config file.
-// [New] makes the server for those that serve it themselves.
 package rest
 
 import (
@@ -28,8 +23,8 @@ type API struct {
 	// AuthHeader names the header that carries [Options.Token], as it is. The
 	// default is Authorization, where the token follows "Bearer ".
 	AuthHeader string
-	// ResponseBytes bounds the body of a response, once it is decompressed. Zero
-	// is the default that docs/limits.md gives.
+	// ResponseBytes bounds the body of a response, once it is decompressed. The
+	// default is 4 MiB.
 	ResponseBytes int
 	// Instructions tell a model how to use the tools.
 	Instructions string

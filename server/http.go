@@ -31,16 +31,26 @@ type HTTPOptions struct {
 	Limits HTTPLimits
 }
 
-// HTTPLimits bound what HTTP clients can cost. A zero field has the default that
-// docs/limits.md gives. A body over [Limits.MessageBytes] gets status 413.
+// HTTPLimits bound what HTTP clients can cost. A zero field takes its default. A body
+// over [Limits.MessageBytes] gets status 413.
 type HTTPLimits struct {
-	Requests    int           // requests under way; more get 503 with Retry-After
-	Streams     int           // long-lived streams; likewise
-	Sessions    int           // protocol sessions; the one that has been idle longest makes room
-	ReplayBytes int           // events that a session keeps for a client that resumes
-	SessionIdle time.Duration // how long an unused session is kept
-	Transfer    time.Duration // to send a body (else 408), to take each MiB of a response, and to reconnect to a full server
-
+	// Requests bounds the requests under way. Further ones get 503 with Retry-After.
+	// The default is 1,024.
+	Requests int
+	// Streams bounds the long-lived streams in the same way. The default is 4,096.
+	Streams int
+	// Sessions bounds the protocol sessions. The one that has been idle longest makes
+	// room. The default is 4,096.
+	Sessions int
+	// ReplayBytes bounds the events that a protocol session keeps for a client that
+	// resumes a stream. The default is 1 MiB.
+	ReplayBytes int
+	// SessionIdle is how long an unused protocol session is kept. The default is 30
+	// minutes.
+	SessionIdle time.Duration
+	// Transfer is a client's time to send a body, to take each MiB of a response, and
+	// to reconnect to a full server. The default is 30 seconds.
+	Transfer time.Duration
 	// ResponseBytes bounds the large responses that clients have yet to take, in all.
 	// When it is reached, a client that has taken no MiB for a second is cut off.
 	// The default is twice [Limits.MessageBytes], and at least 128 MiB.

@@ -14,7 +14,8 @@ import (
 
 // Options configure a [Server]. The zero value works.
 type Options struct {
-	// Name and Version identify the server to clients. The next four are for display.
+	// Name and Version identify the server to clients. The defaults are "server" and
+	// "0". The next four are for display.
 	Name, Version                  string
 	Title, Description, WebsiteURL string
 	Icons                          []mcp.Icon
@@ -31,7 +32,8 @@ type Options struct {
 	StateKey []byte
 
 	// CacheTTL is how long a client may reuse a listing, or a resource that sets
-	// no time of its own. CacheScope is who may: by default, only the same user.
+	// no time of its own. By default it may not. CacheScope says who may reuse it, and
+	// the default is only the same user.
 	CacheTTL   time.Duration
 	CacheScope mcp.CacheScope
 
@@ -73,19 +75,35 @@ type Options struct {
 	OnNotification func(ctx context.Context, conn *Conn, method string, params json.RawMessage)
 }
 
-// Limits bound what a client can cost. A zero field has the default that
-// docs/limits.md gives, and an error for an exceeded limit names it.
+// Limits bound what a client can cost. A zero field takes its default, and the error
+// for an exceeded limit names it.
 type Limits struct {
-	MessageBytes  int           // one message, in either direction; also an HTTP body
-	Depth         int           // the nesting of a message
-	InFlight      int           // requests under way on one connection or session
-	PageSize      int           // entries in a page of a listing
-	Rounds        int           // times that one call may ask for input
-	Subscriptions int           // resources followed by one connection or stream
-	Tasks         int           // tasks that are kept; the oldest finished one makes room
-	Input         time.Duration // the wait for a client's answer, and the life of sealed state
-	TaskTTL       time.Duration // the life of a task, from its start
-	Linger        time.Duration // the time that calls get to finish once a stream's input ends
+	// MessageBytes bounds one message in either direction, and an HTTP body. The
+	// default is 64 MiB.
+	MessageBytes int
+	// Depth bounds the nesting of a message. The default is 512.
+	Depth int
+	// InFlight bounds the requests under way on one connection or protocol session.
+	// The default is 4,096.
+	InFlight int
+	// PageSize bounds the entries in a page of a listing. The default is 2,000.
+	PageSize int
+	// Rounds bounds how often one call may ask for input. The default is 16.
+	Rounds int
+	// Subscriptions bounds the resources that one connection or stream follows. The
+	// default is 4,096.
+	Subscriptions int
+	// Tasks bounds the tasks that are kept. The oldest finished one makes room. The
+	// default is 4,096.
+	Tasks int
+	// Input is the wait for a client's answer, and the life of sealed state. The
+	// default is an hour.
+	Input time.Duration
+	// TaskTTL is the life of a task, from its start. The default is an hour.
+	TaskTTL time.Duration
+	// Linger is the time that calls get to finish once a stream's input has ended. The
+	// default is 2 seconds.
+	Linger time.Duration
 }
 
 // Validate reports what is wrong with the options.

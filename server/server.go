@@ -1,10 +1,3 @@
-// Package server serves Go functions as MCP tools, resources and prompts: in
-// process, on standard input and output, or over HTTP.
-//
-// One [Server] speaks every revision from 2024-11-05 to 2026-07-28 at once, and
-// one handler serves them all. What an old revision lacks is converted or left
-// out. A handler that needs something from the client asks its [Request] for it,
-// and is run again with the answer.
 package server
 
 import (

@@ -23,7 +23,7 @@ type Options struct {
 	// User says whose Session this is, in audit records and in the keys of
 	// remembered catalogues.
 	User string
-	// Info is how the host introduces itself to servers.
+	// Info is how the host introduces itself to servers, as in [client.Options].
 	Info mcp.Implementation
 	// Extensions are announced to every server, as in [client.Options].
 	Extensions mcp.Fields
@@ -45,7 +45,8 @@ type Options struct {
 	Ranker search.Ranker
 	// ToolBudget is reported by [Session.ToolBudget].
 	ToolBudget ToolBudget
-	// EventBuffer is how far a consumer of [Session.Events] may fall behind.
+	// EventBuffer is how far a consumer of [Session.Events] may fall behind. The
+	// default is 256 events.
 	EventBuffer int
 
 	// Store, if set, remembers each server's revision, and the catalogue of a
@@ -124,37 +125,40 @@ func (s Server) Validate() error {
 	return nil
 }
 
-// A Rate bounds the tool calls on one connection. Calls above it wait their
-// turn, under their context. The zero Rate is no bound.
+// A Rate bounds the tool calls on one connection. Calls above it wait,
+// under their context. The zero Rate is no bound.
 type Rate struct {
 	PerSecond float64
 	Burst     int // how many may go at once after a pause; at least 1
 }
 
-// Supervision says when a server is started, restarted and stopped. Zero
-// fields take the defaults in docs/limits.md.
+// Supervision says when a server is started, restarted and stopped. A zero field
+// takes its default.
 type Supervision struct {
 	// Lazy puts off starting a server whose catalogue is remembered in the
 	// Store until something needs it.
 	Lazy bool
 	// IdleStop, if set, stops a server that has had no request for so long and
-	// has no subscription. The next request starts it again.
+	// has no subscription. The next request starts it again. By default a server
+	// keeps running.
 	IdleStop time.Duration
 
 	// Backoff is the pause before the first restart. It doubles, with jitter,
-	// up to MaxBackoff.
+	// up to MaxBackoff. The defaults are 100 milliseconds and 30 seconds.
 	Backoff, MaxBackoff time.Duration
 	// MaxRestarts is how many restarts in a row may fail before the server is
-	// parked. If it is negative, the server is never restarted automatically.
+	// parked. The default is 5. If it is negative, the server is never restarted
+	// automatically.
 	MaxRestarts int
 	// Stable is how long a server must stay up for its restart to count as a
-	// success. Answering a call counts too.
+	// success. Answering a call counts too. The default is 10 seconds.
 	Stable time.Duration
 	// Hang is how long a server may answer nothing, not even a ping, after a
-	// request has timed out. It is then restarted. If Hang is negative, never.
+	// request has timed out. It is then restarted. The default is a minute, and a
+	// negative value turns this off.
 	Hang time.Duration
 	// Cooldown is how long a server that is parked, or needs a login, rests before
-	// one more try. If it is negative, the clock never brings such a try.
+	// one more try. The default is 5 minutes. If it is negative, there is no such try.
 	Cooldown time.Duration
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"slices"
@@ -180,6 +181,9 @@ func (t *target) connect(ctx context.Context, adjust ...func(*host.Options)) (*c
 	}
 	for _, f := range adjust {
 		f(&opts)
+	}
+	if opts.Logger == nil { // a lost audit record must not go unnoticed
+		opts.Logger = slog.New(slog.NewTextHandler(t.app.stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	}
 	return connect(ctx, opts)
 }

@@ -1,8 +1,3 @@
-// Package search ranks short documents, such as tool definitions, against a
-// query in plain words.
-//
-// [Index] is the built-in ranking: lexical, in process, and without a model.
-// A [Ranker] puts another in its place, for example one based on embeddings.
 package search
 
 import "context"
