@@ -27,6 +27,11 @@ func TestATurnStreamsAndIsReadAgainUnderTheSameIDs(t *testing.T) {
 	}
 }
 
+func TestACallWithoutANameIsGivenOne(t *testing.T) {
+	s := newSite(t, Options{}, mcptest.CallTool("", "{}"), mcptest.Say("Done"))
+	has(t, s.run("success", said("m", "Hi")).text, `"toolCallName":"(no name)"`, "TOOL_CALL_RESULT", "Done")
+}
+
 func TestASubAgentsCallsStandUnderItsOwn(t *testing.T) {
 	same := func(name, args string) mcptest.Reply {
 		return mcptest.Reply{ToolCalls: []llm.ToolCall{{ID: "c", Name: name, Arguments: args}}}

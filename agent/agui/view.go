@@ -37,6 +37,9 @@ type view struct {
 	writing *entry // whose text the client has been told is under way
 }
 
+// unnamed stands in for the name that a model has left out, without which clients refuse a call.
+const unnamed = "(no name)"
+
 // An entry is a message whose text may still grow.
 type entry struct {
 	message
@@ -140,7 +143,7 @@ func (v *view) announce(c agent.Call, about metadata) {
 	known, again := v.open[c.ID]
 	call := toolCall{
 		ID: cmp.Or(known.ID, fmt.Sprintf("%s/call%d", m.ID, len(m.ToolCalls)+1)), Type: "function",
-		Function: function{c.Name, cmp.Or(string(c.Arguments), "{}")}, Metadata: about,
+		Function: function{cmp.Or(c.Name, unnamed), cmp.Or(string(c.Arguments), "{}")}, Metadata: about,
 	}
 	if v.open[c.ID] = call; again {
 		if !reflect.DeepEqual(known, call) {
@@ -150,7 +153,7 @@ func (v *view) announce(c agent.Call, about metadata) {
 	}
 	m.ToolCalls = append(m.ToolCalls, call)
 	v.endText()
-	v.emit(event{Type: "TOOL_CALL_START", ToolCallID: call.ID, ToolCallName: c.Name, ParentMessageID: m.ID, Metadata: call.Metadata})
+	v.emit(event{Type: "TOOL_CALL_START", ToolCallID: call.ID, ToolCallName: call.Function.Name, ParentMessageID: m.ID, Metadata: call.Metadata})
 	v.emit(event{Type: "TOOL_CALL_ARGS", ToolCallID: call.ID, Delta: call.Function.Arguments})
 	v.emit(event{Type: "TOOL_CALL_END", ToolCallID: call.ID})
 }
