@@ -293,3 +293,18 @@ func TestALostConnectionIsRetried(t *testing.T) {
 		})
 	}
 }
+
+func FuzzRefusal(f *testing.F) {
+	f.Add(uint8(29), `[{"error":{"code":429,"message":"Try again in 6m11.5s, `+key+`","details":[{"retryDelay":"17s"}]}}]`)
+	f.Add(uint8(0), "<html>invalid image: thinking signature, retry after 99999999999 hours")
+	f.Fuzz(func(t *testing.T, status uint8, body string) {
+		for _, a := range apis {
+			s := wiretest.Serve(wiretest.Reply{Status: 400 + int(status%200), Body: body})
+			_, err := wiretest.Try(t, a.provider(t, s, 1), wiretest.Ask())
+			e, ok := errors.AsType[*llm.Error](err)
+			if !ok || e.RetryAfter < 0 || len(err.Error()) > 3000 || strings.Contains(err.Error(), key) || len(s.Requests) > 2 {
+				t.Errorf("%s: got %v after %d requests", a.name, err, len(s.Requests))
+			}
+		}
+	})
+}

@@ -80,3 +80,20 @@ func FuzzFrontmatter(f *testing.F) {
 		}
 	})
 }
+
+func FuzzEntry(f *testing.F) {
+	f.Add(`{"uri":"skill://a/SKILL.md","frontmatter":{"name":"a"},"resources":"dynamic"}`, "b/../c d.md")
+	f.Add(`{"uri":"skill://a/SKILL.md","frontmatter":{"name":"a"},"resources":[{"uri":"skill://a/%2e%2e/b"}]}`, "../b")
+	f.Fuzz(func(t *testing.T, entry, name string) {
+		var s mcp.Skill
+		if Decode([]byte(entry), &s) != nil {
+			return
+		}
+		_, _ = Read(s, name, func(uri string) (*mcp.ReadResourceResult, error) {
+			if !strings.HasPrefix(uri, rootOf(s)) || strings.Contains("/"+PathOf(s, mcp.SkillFile{URI: uri})+"/", "/../") {
+				t.Errorf("%q is outside %q", uri, s.URI)
+			}
+			return &mcp.ReadResourceResult{}, nil
+		})
+	})
+}
