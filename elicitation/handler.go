@@ -1,9 +1,3 @@
-// Package elicitation lets servers ask the user for something: to fill in a
-// [Form], or to visit a [Link].
-//
-// A [Handler] receives forms as typed fields, so a user interface needs no
-// knowledge of JSON Schema, and its answers are checked before they leave.
-// Ready-made handlers are [Terminal], [DeclineAll] and [Filler].
 package elicitation
 
 import (

@@ -1,8 +1,3 @@
-// Package roots tells servers which directories the user is working in.
-//
-// Roots are advice, not a sandbox: nothing makes a server stay inside them.
-// Build a [Set] from paths and give its [Set.Handler] to a host, a Session or
-// one server.
 package roots
 
 import (

@@ -10,16 +10,16 @@ import (
 	"github.com/patchbay/patchbay/mcp"
 )
 
-// A Budget bounds what one server may spend. A zero field means the default in
-// docs/limits.md, and a negative one means no limit.
+// A Budget bounds what one server may spend. A zero field means its default, and
+// a negative one means no limit.
 //
 // A request's maxTokens is lowered to what the budget has left. A request that
 // has no room at all is refused with an error that is an [*mcp.LimitError].
 type Budget struct {
-	MaxTokens         int // in one answer
-	RequestsPerMinute int
-	TokensPerMinute   int // input and output
-	TotalTokens       int // for the life of the Bridge
+	MaxTokens         int // in one answer; 8,192 by default
+	RequestsPerMinute int // 60 by default
+	TokensPerMinute   int // input and output; 200,000 by default
+	TotalTokens       int // for the life of the Bridge; no limit by default
 }
 
 // A ledger holds the account of each server.

@@ -1,8 +1,3 @@
-// Package sampling lets MCP servers ask the host's language model.
-//
-// A server can sample only if the host grants it a [Handler]. Write one by
-// hand, or let a [Bridge] answer from any llm.Provider, with approval hooks and
-// budgets.
 package sampling
 
 import (

@@ -1,9 +1,3 @@
-// Package models picks a provider from a model's name and the environment, so
-// that one flag or setting can name any vendor's model:
-//
-//	model, err := models.FromEnv(models.Options{Model: "anthropic:claude-sonnet-5-5"})
-//
-// A program that needs a provider's other options calls that package's New.
 package models
 
 import (

@@ -1,14 +1,3 @@
-// Package openai is an [llm.Provider] for OpenAI and the services that speak
-// its APIs: Azure, Anthropic, Gemini, OpenRouter, Ollama, llama.cpp, vLLM and
-// others. It uses Chat Completions or Responses, always streaming.
-//
-// [New] takes a [Preset]; [FromEnv] picks one from a model's name, a base URL
-// and the usual environment variables:
-//
-//	model, err := openai.FromEnv(openai.Options{Model: "ollama:qwen3:8b"})
-//
-// Packages anthropic and gemini speak those vendors' own APIs, and package models
-// picks among all three.
 package openai
 
 import (
