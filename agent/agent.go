@@ -90,9 +90,11 @@ type Agent struct {
 
 // New returns an Agent that uses the tools of s. It fails if one of opts.Tools has
 // the name of another, of one of the Session's or of one of the Agent's own.
+//
+// An Agent that needs no server takes the Session that session.Connect(ctx, nil, nil) gives.
 func New(s *session.Session, opts Options) (*Agent, error) {
-	if s == nil || opts.Provider == nil {
-		return nil, errors.New("agent: a Session and a Provider are required")
+	if s == nil {
+		return nil, errors.New("agent: a Session is required; session.Connect(ctx, nil, nil) gives one without servers")
 	}
 	budget := s.ToolBudget()
 	opts.Limits = opts.Limits.or(Limits{Tools: budget.Count, ToolBytes: budget.Bytes})

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -31,6 +32,12 @@ const (
 // tools first, and then calls final_answer, whose schema follows from T as for [Func].
 // A wrong answer goes back to the model with its violations, up to
 // [Limits].Corrections times. The Result's Text is the value as JSON.
+//
+// If T has a method Validate() error, that is a further check, and the model reads its
+// error. It may be called more than once for one answer.
+//
+// Without an OnEvent nobody has read an answer that breaks off in an outage, so it is
+// asked for again, with the provider's retries and fallback.
 //
 // If the turn is suspended, the error matches [client.ErrSuspend] and the Result has
 // the questions. [ResumeExtract] goes on from there.
@@ -65,13 +72,13 @@ func extract[T any](unbegun *Result, take func(*wanted) (*Result, error)) (value
 type wanted struct {
 	schema json.RawMessage // of final_answer's arguments
 	boxed  bool            // they are not the value, but have it as "value"
-	// decodes reports what the schema passes and the Go type cannot hold. It is nil
-	// where [Agent.Resume] goes on with the turn, which does not know the type.
+	// decodes reports what the schema passes and the Go type refuses. It is nil where
+	// [Agent.Resume] goes on with the turn, since that does not know the type.
 	decodes func(value []byte) error
 }
 
 func wantedOf[T any]() (*wanted, error) {
-	w := &wanted{decodes: func(value []byte) error { return typed.Decode(value, new(T)) }}
+	w := &wanted{decodes: func(value []byte) error { return decodeValid(value, new(T)) }}
 	kind := reflect.TypeFor[T]()
 	for kind.Kind() == reflect.Pointer {
 		kind = kind.Elem()
@@ -87,7 +94,26 @@ func wantedOf[T any]() (*wanted, error) {
 		Value T `json:"value"`
 	}, string](&box)
 	w.schema, w.boxed = box.InputSchema, true
+	if reflect.TypeFor[T]().Kind() == reflect.Slice { // or a model that gives up would seem to have found nothing
+		w.schema = bytes.Replace(w.schema, []byte(`"value":{"type":["null","array"]`), []byte(`"value":{"type":"array"`), 1)
+	}
 	return w, err
+}
+
+// decodeValid decodes a value, and has it check itself if it can.
+func decodeValid[T any](data []byte, value *T) error {
+	if err := typed.Decode(data, value); err != nil || codec.IsNull(data) {
+		return err
+	}
+	type validator interface{ Validate() error }
+	v, ok := any(value).(validator)
+	if !ok {
+		v, ok = any(*value).(validator) // T is a pointer
+	}
+	if !ok {
+		return nil
+	}
+	return guard("Validate", v.Validate)
 }
 
 // fits reports whether a stored turn must end with this kind of value.

@@ -105,6 +105,59 @@ func TestResumeExtractGivesTheValue(t *testing.T) {
 	}
 }
 
+type split struct{ Parts []int }
+
+func (s split) Validate() error {
+	if len(s.Parts) != 2 {
+		return errors.New("there must be two parts")
+	}
+	return nil
+}
+
+func corrected[T any](t *testing.T, wrong, right, violation string) {
+	t.Helper()
+	bot := must(agent.New(newLab(t).connect(t, nil), agent.Options{Provider: script(answering(wrong), answering(right))}))
+	_, res, err := agent.Extract[T](t.Context(), bot, agent.Turn{Input: hello})
+	if expectReplies(t, res.Conversation, violation, "Accepted"); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestExtractHoldsTheModelToTheTypesOwnRules(t *testing.T) {
+	corrected[split](t, `{"Parts":[1]}`, `{"Parts":[1,2]}`, "two parts")
+	corrected[*split](t, `{"Parts":[1]}`, `{"Parts":[1,2]}`, "two parts")
+	corrected[[]query](t, `{"value":null}`, `{"value":[]}`, "/value")
+	corrected[map[string]int](t, `{"value":null}`, `{"value":{}}`, "/value")
+}
+
+func TestExtractFallsBackFromAnAnswerThatNobodyRead(t *testing.T) {
+	broken := mcptest.Reply{Text: "I will extract that.", Err: &llm.Error{Kind: llm.KindOverloaded}}
+	for _, onEvent := range []func(agent.Event){nil, func(agent.Event) {}} {
+		bot := must(agent.New(newLab(t).connect(t, nil), agent.Options{Provider: llm.Fallback(script(broken, broken), script(answering(`{"id":1}`)))}))
+		got, res, err := agent.Extract[query](t.Context(), bot, agent.Turn{Input: hello, OnEvent: onEvent})
+		if read := onEvent != nil; (err != nil) != read || !read && (got.ID != 1 || len(res.Conversation.Messages) != 4) {
+			t.Errorf("got %v, %v and %d messages", got, err, len(res.Conversation.Messages))
+		}
+	}
+}
+
+// pausing is a model whose vendor's own tools take two requests.
+type pausing struct{}
+
+func (pausing) Generate(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Response, error) {
+	if len(req.Messages) == 1 {
+		return &llm.Response{Message: llm.Assistant("Searching."), StopReason: llm.StopPaused}, nil
+	}
+	return &llm.Response{Message: llm.Assistant("Found."), StopReason: llm.StopEnd, Model: "m-1"}, nil
+}
+
+func TestAModelThatPausesIsAskedAgain(t *testing.T) {
+	res := must(must(agent.New(newLab(t).connect(t, nil), agent.Options{Provider: pausing{}})).Run(t.Context(), nil, hello, nil))
+	if res.Text != "Found." || res.Steps != 2 || res.Model != "m-1" {
+		t.Errorf("got %+v", res)
+	}
+}
+
 // fixed is a model that always gives one message.
 type fixed []llm.Part
 

@@ -117,7 +117,7 @@ func (l *loop) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.StopReason = res.StopReason
+	s.StopReason, s.Model = res.StopReason, res.Model
 	message := wellFormed(res.Message, s.Memory.Kept)
 	calls := message.ToolCalls()
 	for i, call := range calls {
@@ -126,13 +126,14 @@ func (l *loop) step(ctx context.Context) error {
 			c.Refuse(overLimit("tool calls in a step", l.limits.Calls))
 		}
 	}
-	if len(calls) > 0 || hasContent(message) { // providers refuse an empty message in the history
+	goesOn := res.StopReason == llm.StopPaused && len(message.Parts) > 0 // once it is sent this message
+	if len(calls) > 0 || goesOn || hasContent(message) {                 // providers refuse an empty message in the history
 		s.Messages = append(s.Messages, message)
 	}
 	switch {
-	case len(calls) == 0:
+	case len(calls) == 0 && !goesOn:
 		err = l.conclude(message)
-	case l.approve != nil: // a person may take long; otherwise the calls are stored at once
+	case len(calls) == 0 || l.approve != nil: // a person may take long; otherwise the calls are stored at once
 		err = l.save(ctx, state.Running)
 	}
 	if cause := context.Cause(ctx); cause != nil {

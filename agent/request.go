@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -131,7 +132,9 @@ func (a *asker) afford(req *llm.Request, size int) error {
 // streamed before a failure stays in the history, marked, since the user has seen it.
 func (a *asker) stream(ctx context.Context, req *llm.Request) (res *llm.Response, streamed bool, err error) {
 	var text strings.Builder
+	begun := false
 	res, err = a.generate(ctx, a.provider, req, func(d llm.Delta) {
+		begun = true
 		if d.Reasoning != "" {
 			a.emit(Event{Kind: Reasoning, Text: d.Reasoning})
 		}
@@ -140,6 +143,11 @@ func (a *asker) stream(ctx context.Context, req *llm.Request) (res *llm.Response
 			a.emit(Event{Kind: Text, Text: d.Text})
 		}
 	})
+	if begun && a.unwatched() && ctx.Err() == nil && (llm.KindOf(err).Temporary() || errors.Is(err, llm.ErrIncomplete)) {
+		// A provider tries again, and falls back, only while it has passed nothing on.
+		text.Reset()
+		res, err = a.generate(ctx, a.provider, req, nil)
+	}
 	switch {
 	case err == nil && text.Len() == 0 && res.Message.Text() != "":
 		a.emit(Event{Kind: Text, Text: res.Message.Text()})
@@ -148,6 +156,9 @@ func (a *asker) stream(ctx context.Context, req *llm.Request) (res *llm.Response
 	}
 	return res, text.Len() > 0, err
 }
+
+// unwatched reports whether the turn is only for a value, and nobody reads its text.
+func (a *asker) unwatched() bool { return a.onEvent == nil && a.state.Settings.Answer != nil }
 
 const interruptedMark = "\n[interrupted]"
 

@@ -60,6 +60,9 @@ type Result struct {
 	// StopReason says why the model last stopped. [llm.StopMaxTokens] means that
 	// Text is cut short.
 	StopReason llm.StopReason
+	// Model is the one that took the last step, as its provider names it. With
+	// [llm.Fallback] it tells which one answered.
+	Model string
 
 	// Steps and Usage count the whole turn, across suspensions. Usage includes
 	// sub-agents and summaries.
@@ -76,7 +79,7 @@ type Result struct {
 // resultOf describes a turn as it stands. The id is empty if it cannot go on.
 func resultOf(s *state.Turn, id string) *Result {
 	conv := &Conversation{Messages: s.History(), Usage: s.Earlier.Add(s.Usage), Suspended: id, Memory: Memory(s.Memory)}
-	res := &Result{Text: s.Text, StopReason: s.StopReason, Steps: s.Steps, Usage: s.Usage, Conversation: conv}
+	res := &Result{Text: s.Text, StopReason: s.StopReason, Model: s.Model, Steps: s.Steps, Usage: s.Usage, Conversation: conv}
 	if id != "" {
 		res.Suspension = &Suspension{ID: id, Questions: questionsOf(s)}
 	}

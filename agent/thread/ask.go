@@ -62,13 +62,10 @@ func (m *meta) answer(ctx context.Context, answers map[string]elicitation.Answer
 	for id, answer := range answers {
 		i := slices.IndexFunc(m.Asking, func(q question) bool { return q.ID == id })
 		if i < 0 {
-			return ErrAnswered
+			return errNotOpen
 		}
 		q := m.Asking[i]
-		res, err := elicitation.Handler{
-			Form: func(context.Context, *elicitation.Form) (elicitation.Answer, error) { return answer, nil },
-			Link: func(context.Context, *elicitation.Link) (elicitation.Action, error) { return answer.Action, nil },
-		}.Handle(ctx, q.request())
+		res, err := state.Check(ctx, q.request(), answer)
 		switch {
 		case err != nil:
 			return fmt.Errorf("thread: question %s: %w", id, err)

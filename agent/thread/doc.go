@@ -18,10 +18,25 @@
 // An approval, a server's form and a server's login all make the turn wait. The
 // Result then has a Suspension with the questions, and [Threads.Answer] goes on:
 //
-//	if res.Suspension != nil {
-//		id := res.Suspension.Questions[0].ID
-//		res, err = threads.Answer(ctx, key, map[string]elicitation.Answer{id: {Action: elicitation.Accept}}, nil)
+//	if err == nil && res.Suspension != nil {
+//		answers := map[string]elicitation.Answer{}
+//		for _, q := range res.Suspension.Questions {
+//			answers[q.ID] = elicitation.Answer{Action: elicitation.Accept}
+//		}
+//		res, err = threads.Answer(ctx, key, answers, nil)
 //	}
+//
+// A turn that has failed, or is still running, has a Suspension without questions.
+//
+// # Tools and options for each user
+//
+// [Options.ForUser] sets one user's prompt, limits, credentials and policy. A Go tool
+// learns whom it serves from [KeyFrom]. Make sub-agents with [agent.SubAgent], which
+// gives them the user's own Session.
+//
+// Nothing lists threads across users. To keep an inbox of waiting turns, or to send a
+// notice, set [agent.Hooks].Turn: it is told whenever a turn ends or waits, just before
+// that is stored, and KeyFrom names the thread.
 //
 // # Turns outlive their callers
 //

@@ -219,6 +219,9 @@ func (o *outcome) shown() *agent.Result {
 // that stands. The Result has a Suspension unless the turn is over. Its Questions
 // are empty if the turn is running or only needs to be retried, which
 // [Threads.Stat] tells apart. The Result is never nil.
+//
+// To draw a thread and keep it up to date, use [Threads.Follow] from zero instead. It
+// also gives the messages' IDs, the status and a cursor.
 func (t *Threads) Load(ctx context.Context, key Key) (*agent.Result, error) {
 	r := t.open(key)
 	if _, err := r.load(ctx); err != nil {

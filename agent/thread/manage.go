@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,9 @@ const (
 	maxTitleBytes = 1 << 10
 	maxPage       = 1000
 )
+
+// placeForm matches a thread's place in a listing: when it was updated, and its log's ID.
+var placeForm = regexp.MustCompile(`^\d{14}\.\d{9}\w+$`)
 
 // ListOptions select a page of threads. The zero value is the first.
 type ListOptions struct {
@@ -43,8 +47,10 @@ type Page struct {
 func (t *Threads) List(ctx context.Context, user string, opts ListOptions) (Page, error) {
 	after, err := base64.RawURLEncoding.DecodeString(opts.After)
 	switch {
-	case err != nil || opts.Limit < 0:
-		return Page{}, errors.New("thread: the limit is negative, or After is not from a Page")
+	case err != nil || len(after) > 0 && !placeForm.Match(after):
+		return Page{}, invalid("/after", "format", "After is not the Next of a Page")
+	case opts.Limit < 0:
+		return Page{}, invalid("/limit", "minimum", "the limit is negative")
 	case opts.Limit > maxPage:
 		return Page{}, overLimit("threads in a page", maxPage)
 	}

@@ -41,15 +41,23 @@ func (in *Input) validate() error {
 	case !in.hasMessage():
 		return nil
 	case len(in.Answers) > 0:
-		return errors.New("thread: the input has both a message and answers")
+		return invalid("/answers", "not", "the input has both a message and answers")
 	case len(in.ID) > maxMessageIDBytes:
 		return overLimit("bytes in a message's ID", maxMessageIDBytes)
 	case !utf8.ValidString(in.ID):
-		return errors.New("thread: the message's ID is not UTF-8")
+		return invalid("/id", "format", "the message's ID is not UTF-8")
 	case in.Message.Role != llm.RoleUser:
-		return fmt.Errorf("thread: the message has the role %q, not the user's", in.Message.Role)
+		return invalid("/message/role", "const", fmt.Sprintf("the message has the role %.40q, not the user's", in.Message.Role))
+	case (&agent.Conversation{Messages: []llm.Message{in.Message}}).Validate() != nil:
+		return invalid("/message/parts", "enum", "the message has a tool call or a reply to one")
+	case !slices.ContainsFunc(in.Message.Parts, func(p llm.Part) bool { return p.Type != llm.PartText || strings.TrimSpace(p.Text) != "" }):
+		return invalid("/message", "minLength", "the message is blank")
 	}
-	return (&agent.Conversation{Messages: []llm.Message{in.Message}}).Validate()
+	return nil
+}
+
+func invalid(path, keyword, message string) error {
+	return fmt.Errorf("thread: %w", state.Invalid(path, keyword, message))
 }
 
 func overLimit(limit string, most int) error {
@@ -59,7 +67,8 @@ func overLimit(limit string, most int) error {
 // Send adds the user's message to a thread, which it creates if need be, and
 // waits until the turn ends or has questions. An earlier turn that was not over
 // is abandoned, and its calls that waited never run. While a turn is running,
-// Send fails with [ErrBusy]. With a message that has no parts it is [Threads.Retry].
+// Send fails with [ErrBusy]. It refuses a message of blank text, and with one that has
+// no parts it is [Threads.Retry].
 //
 // If onEvent is not nil it gets the turn's events in order, on the caller's
 // goroutine. The turn never waits for it, and goes on if ctx ends: it keeps only
@@ -202,7 +211,7 @@ func (s *start) accept(ctx context.Context, c *change) (err error) {
 	case s.hasMessage():
 		s.begin(c)
 	case status == Done || !m.Open && len(s.Answers) > 0:
-		return ErrAnswered
+		return errOver
 	case !m.Open:
 		restart(c)
 	case status == Waiting && len(m.Asking) > 0:
@@ -222,7 +231,7 @@ func (s *start) accept(ctx context.Context, c *change) (err error) {
 	return nil
 }
 
-var errNoAnswers = errors.New("thread: the turn has open questions, and no answer was given")
+var errNoAnswers = invalid("/answers", "required", "the turn has open questions, and no answer was given")
 
 // begin starts a turn with the message.
 func (s *start) begin(c *change) {
@@ -271,7 +280,7 @@ func (s *start) answer(ctx context.Context, c *change) error {
 	case err != nil:
 		return fmt.Errorf("thread: %w", err)
 	case unused > 0 && waiting:
-		return ErrAnswered
+		return errNotOpen
 	}
 	c.draft.setTurn(turn)
 	return nil

@@ -17,7 +17,8 @@ import (
 )
 
 // Errors to test for with [errors.Is]. A thread that does not exist is
-// [store.ErrNotFound], and use after [Threads.Close] is [client.ErrClosed].
+// [store.ErrNotFound], and use after [Threads.Close] is [client.ErrClosed]. Input
+// that is refused for any other fault than its size is an [*mcp.ValidationError].
 var (
 	// ErrBusy means that a turn is running in the thread. It is [agent.ErrBusy].
 	ErrBusy = agent.ErrBusy
@@ -34,6 +35,9 @@ var (
 
 	errClosed = fmt.Errorf("thread: %w", client.ErrClosed)
 	errBusy   = explained{"thread: a turn is running in the thread", ErrBusy}
+
+	errOver    = explained{"thread: the turn is over, so there is nothing to answer or retry", ErrAnswered}
+	errNotOpen = explained{"thread: an answer has the ID of no open question", ErrAnswered}
 )
 
 // explained is an error in words of this package's own.
@@ -46,7 +50,8 @@ func (e explained) Error() string { return e.text }
 func (e explained) Unwrap() error { return e.err }
 
 // A Key names a thread. Both parts may hold any bytes, and ID up to 16 KiB of
-// them. Take User from your own authentication, never from a request.
+// them. Take User from your own authentication, never from a request. The empty User
+// is one user like any other, so refuse a request that has none.
 type Key struct {
 	User, ID string
 }
@@ -54,17 +59,19 @@ type Key struct {
 // Options configure [Threads]. Only Agent.Provider is required.
 type Options struct {
 	// Store keeps the threads. The default is Agent.Store, or else the Host's.
+	// Replicas that share logins need the same store in their Hosts too.
 	Store store.Store
 
 	// Agent configures each turn. Without Approve, a call that needs approval
-	// makes the turn wait.
+	// makes the turn wait. An Approve of your own takes over: its nil approves a call,
+	// so it must return [client.ErrSuspend] for one whose Tool.NeedsApproval is set.
 	Agent agent.Options
 	// ForUser, if set, may change the options for one user: their system prompt,
 	// limits, credentials or policy. It is called whenever a turn starts or goes
 	// on, and its error fails the turn.
 	ForUser func(ctx context.Context, user string, opts *UserOptions) error
 	// Pool bounds the users' Sessions, and so how many users' turns run at once.
-	// Further turns wait.
+	// Further turns wait. The default is 1,000 Sessions.
 	Pool host.PoolOptions
 
 	// Retention is how long a thread is kept after its last change. It is kept
@@ -74,7 +81,8 @@ type Options struct {
 	// default is Agent.Limits.Lease, or else 10 seconds.
 	Lease time.Duration
 	// Poll is how often a running turn exchanges news with other replicas through
-	// the store: its text so far, a stop, an answer. The default is 250 ms.
+	// the store: its text so far, a stop, an answer. The default is 250 ms, and the
+	// most is a third of Lease.
 	Poll time.Duration
 	// Drain is how long [Threads.Close] waits for steps to end. The default is
 	// 10 seconds.
@@ -83,7 +91,7 @@ type Options struct {
 	// Dispatch, if set, hands each turn to a system of your choice in place of
 	// running it here, and that system calls [Threads.Step]. It is called once a
 	// message or answers are stored, or a turn has been stopped, and may be called
-	// again with the same Job.
+	// again with the same Job. By default turns run in this process.
 	Dispatch func(context.Context, Job) error
 }
 

@@ -328,11 +328,12 @@ func TestBadInputChangesNothing(t *testing.T) {
 			"a model's message": {Message: llm.Assistant("hi")},
 			"a forged result":   {Message: llm.Message{Role: llm.RoleUser, Parts: []llm.Part{(&llm.ToolResult{CallID: "c"}).Part()}}},
 			"a long ID":         {Message: hi, ID: strings.Repeat("i", 1<<20)},
+			"a blank message":   {Message: llm.User(" \n")},
 			"a binary ID":       {Message: hi, ID: "\xff"},
 			"both":              {Message: hi, Answers: map[string]elicitation.Answer{"1": {}}},
 		} {
-			if _, err := a.Start(w.ctx, key, in); err == nil {
-				t.Errorf("%s was taken", name)
+			if _, err := a.Start(w.ctx, key, in); !callersFault(err) {
+				t.Errorf("%s gave %v", name, err)
 			}
 		}
 		if _, limited := errors.AsType[*mcp.LimitError](errOf(a.send(thread.Key{ID: strings.Repeat("i", 1<<20)}, "hi"))); !limited {
@@ -347,7 +348,24 @@ func TestBadInputChangesNothing(t *testing.T) {
 		}
 		synctest.Wait()
 		equal(t, "the turn of a handler that panicked", a.status(), thread.Done)
+
+		asked := must(a.send(key, "/buy a"))
+		for i, err := range []error{
+			errOf(a.Answer(w.ctx, key, answer(asked, "approve"), nil)), errOf(a.Answer(w.ctx, key, answer(asked, ""), nil)), errOf(a.Retry(w.ctx, key, nil)),
+			errOf(a.List(w.ctx, key.User, thread.ListOptions{After: "junk"})), errOf(a.List(w.ctx, key.User, thread.ListOptions{Limit: -1})),
+		} {
+			if !callersFault(err) {
+				t.Errorf("mistake %d gave %v", i, err)
+			}
+		}
+		equal(t, "the turn after those", a.status(), thread.Waiting)
 	})
+}
+
+func callersFault(err error) bool {
+	_, invalid := errors.AsType[*mcp.ValidationError](err)
+	_, limited := errors.AsType[*mcp.LimitError](err)
+	return invalid || limited
 }
 
 func TestDispatchedTurnGoesStepByStep(t *testing.T) {

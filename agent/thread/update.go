@@ -27,7 +27,8 @@ const (
 type Failure struct {
 	// Kind is that of the model's error, or one of the three below, or empty.
 	Kind llm.ErrorKind `json:"kind,omitempty"`
-	// Message is the error's text, which is meant for whoever runs the program.
+	// Message is the error's text, which is meant for whoever runs the program. It may
+	// name hosts and quote a service, so show users only the Kind.
 	Message string `json:"message"`
 }
 

@@ -118,6 +118,23 @@ func (t *Turn) wake() (runnable bool) {
 	return runnable
 }
 
+// Check returns an answer as a server gets it. One that does not fit its question is
+// an [*mcp.ValidationError].
+func Check(ctx context.Context, req *elicitation.Request, answer elicitation.Answer) (*mcp.ElicitResult, error) {
+	if !slices.Contains([]elicitation.Action{elicitation.Accept, elicitation.Decline, elicitation.Cancel}, answer.Action) {
+		return nil, Invalid("/action", "enum", fmt.Sprintf("the action is %.40q, not accept, decline or cancel", answer.Action))
+	}
+	return elicitation.Handler{
+		Form: func(context.Context, *elicitation.Form) (elicitation.Answer, error) { return answer, nil },
+		Link: func(context.Context, *elicitation.Link) (elicitation.Action, error) { return answer.Action, nil },
+	}.Handle(ctx, req)
+}
+
+// Invalid returns the error for a person's input that has one fault.
+func Invalid(path, keyword, message string) error {
+	return &mcp.ValidationError{Violations: []mcp.Violation{{Path: path, Keyword: keyword, Message: message}}}
+}
+
 func (q Question) answer(ctx context.Context, answer elicitation.Answer) error {
 	req := &elicitation.Request{Params: new(mcp.ElicitParams)} // an approval is a form without fields
 	if q.Form != nil {
@@ -125,10 +142,10 @@ func (q Question) answer(ctx context.Context, answer elicitation.Answer) error {
 	} else if q.Link != nil {
 		req = &q.Link.Request
 	}
-	res, err := elicitation.Handler{
-		Form: func(context.Context, *elicitation.Form) (elicitation.Answer, error) { return answer, nil },
-		Link: func(context.Context, *elicitation.Link) (elicitation.Action, error) { return answer.Action, nil },
-	}.Handle(ctx, req)
+	res, err := Check(ctx, req, answer)
+	if err != nil && q.Call.Phase == NeedsApproval && len(answer.Values) > 0 {
+		err = fmt.Errorf("an approval has no Values, so use Arguments to edit a call: %w", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -168,7 +185,7 @@ func (c *Call) respond(key string, res *mcp.ElicitResult) (err error) {
 func (c *Call) editTo(text json.RawMessage) error {
 	args, err := toolargs.Read(text)
 	if err != nil {
-		return &mcp.ValidationError{Violations: []mcp.Violation{{Keyword: "type", Message: err.Error()}}}
+		return Invalid("", "type", err.Error())
 	}
 	if c.Tool != nil {
 		if compiled, unusable := schema.Compile(c.Tool.InputSchema); unusable == nil {

@@ -24,6 +24,7 @@ type Turn struct {
 	Earlier    llm.Usage      `json:"earlierUsage"` // of the turns before
 	Spent      int            `json:"spent"`        // tokens, estimated where Usage lacks them
 	StopReason llm.StopReason `json:"stopReason,omitempty"`
+	Model      string         `json:"model,omitempty"`
 	Text       string         `json:"text,omitempty"`
 	Wrong      int            `json:"wrong,omitempty"` // answers that did not fit Settings.Answer
 
