@@ -11,8 +11,11 @@ import (
 // shape says what kind of text a result is, in about room bytes.
 func shape(text string, room int) string {
 	outlineOf := func(text string) string {
-		value := []byte(strings.TrimSpace(text))
-		if !codec.IsObject(value) && !codec.IsArray(value) || codec.Valid(value, codec.DefaultMaxDepth) != nil {
+		if text = strings.TrimSpace(text); !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
+			return "" // before a large text is copied
+		}
+		value := []byte(text)
+		if codec.Valid(value, codec.DefaultMaxDepth) != nil {
 			return ""
 		}
 		return clip.Prefix(outline(value, 4), room)
