@@ -16,16 +16,34 @@
 // # Tools
 //
 // [Func] makes a tool of a Go function, and [Agent.AsTool] of another agent. Their
-// calls are validated, approved, limited and reported as a server's are:
+// calls are validated, judged, approved, limited and reported as a server's are:
 //
 //	lookup, err := agent.Func("lookup", "Find an order", findOrder)
 //	research := researcher.AsTool("research", "Look into a question")
 //	bot, err := agent.New(s, agent.Options{Provider: model, Tools: []agent.Tool{lookup, research}})
 //
+// [SubAgent] makes a sub-agent that uses its caller's Session, and package codemode
+// lets the model call all these tools from a script.
+//
 // # People
 //
 // [Options].Approve allows, refuses or edits each call. With a store, a turn that
-// needs a person can be suspended, and [Agent.Resume] finishes it in any process.
+// needs a person can be suspended:
+//
+//	bot, err := agent.New(s, agent.Options{Provider: model, Store: st, Approve: func(_ context.Context, c agent.Call) error {
+//		if c.Tool.NeedsApproval {
+//			return client.ErrSuspend
+//		}
+//		return nil
+//	}})
+//
+// The Result then has a [Suspension] with the questions, and [Agent.Resume] finishes
+// the turn in any process:
+//
+//	answers := map[string]elicitation.Answer{question.ID: {Action: elicitation.Accept}}
+//	res, err = bot.Resume(ctx, res.Suspension.ID, answers, onEvent)
+//
+// Package thread does the storing, locking and resuming for a program with many users.
 //
 // # Long conversations and large results
 //

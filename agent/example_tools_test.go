@@ -71,6 +71,30 @@ func ExampleAgent_AsTool() {
 	// accountant gave The sum is 5.
 }
 
+func ExampleSubAgent() {
+	ctx := context.Background()
+	h, s := calculator(ctx)
+	defer h.Close()
+	model := mcptest.NewModel(mcptest.CallTool("accountant", `{"task":"Add 2 and 3"}`), mcptest.Say("You owe 5."))
+	small := mcptest.NewModel(mcptest.CallTool("calc__add", `{"a":2,"b":3}`), mcptest.Say("The sum is 5."))
+
+	// It can be made before any Session, and serves each user with their own.
+	accountant, err := agent.SubAgent("accountant", "Work out a sum", agent.Options{Provider: small})
+	if err != nil {
+		log.Fatal(err)
+	}
+	bot, err := agent.New(s, agent.Options{Provider: model, Tools: []agent.Tool{accountant}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if _, err := bot.Run(ctx, nil, llm.User("What do I owe?"), printResults); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// accountant calc:add gave 5
+	// accountant gave The sum is 5.
+}
+
 func ExampleAgent_Do() {
 	ctx := context.Background()
 	h, s := calculator(ctx)

@@ -86,6 +86,9 @@ func outcome(ctx context.Context, value *mcp.CallToolResult, err error) client.R
 // Definitions returns a Session's tools as an Agent offers them to a model, for a
 // program with a loop of its own. Their names are the aliases, which
 // [session.Session.Call] takes. Tools that are meant for an app alone are left out.
+//
+// The Session still runs those, so refuse a model's call whose name is not among the
+// definitions. The schemas are the servers' own: each provider repairs them for its service.
 func Definitions(tools []session.Tool) []llm.Tool {
 	var definitions []llm.Tool
 	for _, t := range tools {
@@ -98,6 +101,9 @@ func Definitions(tools []session.Tool) []llm.Tool {
 
 // Reply returns the result of a call as an Agent with the default options gives it
 // to a model, for a program with a loop of its own. Text above 64 KiB is cut.
+//
+// The reply's Text method gives only its text. To pass it to a framework that takes
+// nothing else, also look at IsError, and at the Parts that are images.
 func Reply(callID string, r client.Result) llm.ToolResult {
 	limits, _ := Limits{}.withDefaults() // which are valid
 	draft := reply.Of(r, reply.Options{Media: defaultMedia, MediaBytes: limits.MediaBytes})

@@ -1,10 +1,3 @@
-// Package store is the small key-value interface behind everything that
-// outlives a connection: credentials, remembered catalogues, suspended turns,
-// threads.
-//
-// [Memory] serves one process and [Dir] the processes of one machine. The
-// modules contrib/sqlstore and contrib/redis serve a fleet, and package storetest
-// checks an implementation of your own.
 package store
 
 import (

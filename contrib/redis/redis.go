@@ -1,7 +1,3 @@
-// Package redis is a [store.Store] in Redis, for replicas on several machines.
-//
-// A write is as durable as the server's configuration makes it. With
-// asynchronous replication a failover can undo acknowledged writes.
 package redis
 
 import (

@@ -1,20 +1,3 @@
-// Package sqlstore is a [store.Store] in PostgreSQL or SQLite. It uses
-// database/sql, with the driver of your choice:
-//
-//	db, err := sql.Open("pgx", os.Getenv("DATABASE_URL"))
-//	if err != nil {
-//		return err
-//	}
-//	db.SetMaxOpenConns(20)
-//	db.SetMaxIdleConns(20)
-//	st, err := sqlstore.Postgres(ctx, db, sqlstore.Options{})
-//	if err != nil {
-//		return err
-//	}
-//	defer st.Close()
-//
-// Each operation is one statement, and expiry goes by the database's clock. A
-// write is as durable as the database's configuration makes it.
 package sqlstore
 
 import (
@@ -68,6 +51,9 @@ func Postgres(ctx context.Context, db *sql.DB, opts Options) (*Store, error) {
 // SQLite is like [Postgres] for an SQLite database. It waits for up to 10 seconds
 // while another connection has the database locked. Write-ahead logging
 // (PRAGMA journal_mode=WAL) makes that rarer, and writes faster.
+//
+// Each connection to ":memory:" is a database of its own, so give such a db
+// SetMaxOpenConns(1).
 func SQLite(ctx context.Context, db *sql.DB, opts Options) (*Store, error) {
 	return open(ctx, db, sqlite, opts)
 }

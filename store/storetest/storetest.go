@@ -1,5 +1,3 @@
-// Package storetest checks that an implementation of [store.Store] keeps the
-// interface's promises.
 package storetest
 
 import (
