@@ -35,7 +35,7 @@ func demandProofs(w *world) *binder {
 
 // proof returns the thumbprint of the key of a sound proof, and its nonce.
 func (b *binder) proof(r *http.Request, address, token string) (key, nonce string) {
-	signed, err := jose.ParseSigned(r.Header.Get("DPoP"), []jose.SignatureAlgorithm{jose.ES256})
+	signed, err := jose.ParseSignedCompact(r.Header.Get("DPoP"), []jose.SignatureAlgorithm{jose.ES256})
 	if err != nil {
 		b.t.Errorf("no proof for %s: %v", address, err)
 		return "", ""

@@ -31,7 +31,7 @@ func (c *Client) fetch(ctx context.Context, method, url string, header http.Head
 		req.Header = header
 	}
 	req.Header.Set("Accept", "application/json")
-	resp, err := c.oauth.Do(req) //nolint:bodyclose // readDocument closes it
+	resp, err := c.oauth.Do(req)
 	if err != nil {
 		return 0, nil, err
 	}
