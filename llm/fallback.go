@@ -14,6 +14,10 @@ const (
 	longestRest  = 5 * time.Minute
 )
 
+// longWait is how long a provider must have kept a caller waiting for the caller's
+// deadline to count as that provider's failure.
+const longWait = 10 * time.Second
+
 // Fallback returns a provider that asks each of providers in order, until one
 // answers. It moves on after an outage, a rate limit or exhausted quota (see
 // [ErrorKind.Temporary]). It does not move on after a bad request, nor once a
@@ -21,9 +25,11 @@ const (
 //
 // A provider that has failed in one of those ways goes to the end of the order
 // for 30 seconds, or for as long as its service asked, up to five minutes.
-// Exhausted quota counts as five minutes.
+// Exhausted quota counts as five minutes. A provider that has delivered nothing
+// for ten seconds or more when the request's deadline passes goes there too.
 //
-// A provider makes its own retries first, so give a low Attempts to all but the last.
+// A provider makes its own retries first, and waits out its own IdleTimeout, so
+// give low values for both to all but the last.
 // The error of a failed request wraps those of all the providers that were
 // asked, the last one first, and its kind is that of the last.
 func Fallback(providers ...Provider) Provider {
@@ -54,6 +60,7 @@ func (f *fallback) Generate(ctx context.Context, req *Request, onDelta func(Delt
 	}
 	var failure error
 	for _, c := range f.order() {
+		asked := time.Now()
 		resp, err := c.provider.Generate(ctx, req, deliver)
 		if err == nil {
 			c.restsUntil.Store(nil)
@@ -63,6 +70,9 @@ func (f *fallback) Generate(ctx context.Context, req *Request, onDelta func(Delt
 			failure = err
 		} else {
 			failure = &failures{last: err, earlier: failure}
+		}
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) && !delivered && time.Since(asked) >= longWait {
+			c.restsUntil.Store(new(time.Now().Add(shortestRest)))
 		}
 		if ctx.Err() != nil || !KindOf(err).Temporary() {
 			break

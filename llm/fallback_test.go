@@ -90,14 +90,19 @@ func TestTheLastFailureGivesTheKind(t *testing.T) {
 	}
 }
 
-func TestTheCallersDeadlineIsNoOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		model := llm.Fallback(mcptest.NewModel(mcptest.Reply{Hang: true}, mcptest.Say("first")), mcptest.NewModel(mcptest.Say("second")))
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		_, err := ask(ctx, model)
-		if got, _ := ask(t.Context(), model); !errors.Is(err, context.DeadlineExceeded) || got != "first" {
-			t.Errorf("got %v, and then %q", err, got)
-		}
-	})
+func TestTheCallersDeadlineIsAnOutageOnlyAfterALongSilence(t *testing.T) {
+	for _, tt := range []struct {
+		deadline   time.Duration
+		said, next string
+	}{{9 * time.Second, "", "first"}, {10 * time.Second, "", "second"}, {time.Minute, "half", "first"}} {
+		synctest.Test(t, func(t *testing.T) {
+			model := llm.Fallback(mcptest.NewModel(mcptest.Reply{Text: tt.said, Hang: true}, mcptest.Say("first")), mcptest.NewModel(mcptest.Say("second")))
+			ctx, cancel := context.WithTimeout(t.Context(), tt.deadline)
+			defer cancel()
+			_, err := ask(ctx, model)
+			if got, _ := ask(t.Context(), model); !errors.Is(err, context.DeadlineExceeded) || got != tt.next {
+				t.Errorf("%+v: got %v, and then %q", tt, err, got)
+			}
+		})
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/llm/anthropic"
@@ -17,10 +18,16 @@ var ErrNoModel = openai.ErrNoModel
 
 // Options are those that all providers have.
 type Options struct {
-	Model    string // such as "gemini:gemini-flash-latest"; by default that of the first vendor whose key is set
-	BaseURL  string // by default from the vendor's environment variable, or else the vendor's own
-	APIKey   string // by default from the vendor's environment variable
-	Attempts int    // at one request, 4 by default; 1 turns retries off
+	Model   string // such as "gemini:gemini-flash-latest"; by default that of the first vendor whose key is set
+	BaseURL string // by default from the vendor's environment variable, or else the vendor's own
+	APIKey  string // by default from the vendor's environment variable
+
+	// Effort is for requests that have none. By default it is left to the model.
+	Effort llm.Effort
+
+	// These two say how soon an [llm.Fallback] can move on.
+	Attempts    int           // at one request, 4 by default; 1 turns retries off
+	IdleTimeout time.Duration // of silence from the service; 5 minutes by default
 
 	HTTPClient *http.Client
 	Logger     *slog.Logger // nil is silent
@@ -44,15 +51,18 @@ func FromEnv(opts Options) (Provider, error) {
 	switch vendor, name, found := strings.Cut(opts.Model, ":"); {
 	case found && vendor == "anthropic":
 		return provider(anthropic.New(anthropic.Options{
-			Model: name, BaseURL: opts.BaseURL, APIKey: opts.APIKey, Attempts: opts.Attempts, HTTPClient: opts.HTTPClient, Logger: opts.Logger,
+			Model: name, BaseURL: opts.BaseURL, APIKey: opts.APIKey, Effort: opts.Effort,
+			Attempts: opts.Attempts, IdleTimeout: opts.IdleTimeout, HTTPClient: opts.HTTPClient, Logger: opts.Logger,
 		}))
 	case found && vendor == "gemini":
 		return provider(gemini.New(gemini.Options{
-			Model: name, BaseURL: opts.BaseURL, APIKey: opts.APIKey, Attempts: opts.Attempts, HTTPClient: opts.HTTPClient, Logger: opts.Logger,
+			Model: name, BaseURL: opts.BaseURL, APIKey: opts.APIKey, Effort: opts.Effort,
+			Attempts: opts.Attempts, IdleTimeout: opts.IdleTimeout, HTTPClient: opts.HTTPClient, Logger: opts.Logger,
 		}))
 	}
 	return provider(openai.FromEnv(openai.Options{
-		Model: opts.Model, BaseURL: opts.BaseURL, APIKey: opts.APIKey, Attempts: opts.Attempts, HTTPClient: opts.HTTPClient, Logger: opts.Logger,
+		Model: opts.Model, BaseURL: opts.BaseURL, APIKey: opts.APIKey, ReasoningEffort: string(opts.Effort),
+		Attempts: opts.Attempts, IdleTimeout: opts.IdleTimeout, HTTPClient: opts.HTTPClient, Logger: opts.Logger,
 	}))
 }
 

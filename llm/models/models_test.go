@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay/patchbay/llm"
 	"github.com/patchbay/patchbay/llm/internal/wiretest"
 	"github.com/patchbay/patchbay/llm/models"
 )
@@ -59,5 +60,24 @@ func TestFromEnvSaysWhatIsMissing(t *testing.T) {
 	}
 	if _, err := models.FromEnv(models.Options{}); !errors.Is(err, models.ErrNoModel) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestEveryProviderGetsTheOptions(t *testing.T) {
+	for _, name := range []string{"anthropic:x", "gemini:x", "x"} {
+		s := wiretest.Serve(wiretest.Refuse(503, "down"))
+		opts := models.Options{Model: name, BaseURL: wiretest.URL, HTTPClient: s.Client(), Attempts: 1, Effort: llm.EffortLow}
+		p, err := models.FromEnv(opts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = wiretest.Try(t, p, wiretest.Ask())
+		if err == nil || !strings.HasSuffix(err.Error(), "down") || len(s.Requests) != 1 || !strings.Contains(strings.ToLower(string(s.Last().Body)), `"low"`) {
+			t.Errorf("%s: got %v after %q", name, err, s.Requests)
+		}
+		opts.IdleTimeout = -1
+		if _, err := models.FromEnv(opts); err == nil {
+			t.Errorf("%s: the IdleTimeout was not passed on", name)
+		}
 	}
 }

@@ -37,15 +37,15 @@ func (s *Service) redact(text string) string {
 
 func (s *Service) redactError(err error) error {
 	if clean := s.redact(err.Error()); clean != err.Error() {
-		return &redactedError{clean, err}
+		return &rewordedError{clean, err}
 	}
 	return err
 }
 
-type redactedError struct {
+type rewordedError struct {
 	text string
 	err  error
 }
 
-func (e *redactedError) Error() string { return e.text }
-func (e *redactedError) Unwrap() error { return e.err }
+func (e *rewordedError) Error() string { return e.text }
+func (e *rewordedError) Unwrap() error { return e.err }

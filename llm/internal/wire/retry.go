@@ -43,7 +43,7 @@ func (s *Service) retry(ctx context.Context, req *llm.Request, onDelta func(llm.
 		case !ok:
 			return nil, err
 		case attempt >= s.Attempts:
-			return nil, fmt.Errorf("%w; %w", err, &mcp.LimitError{Limit: "attempts at a model request", Max: int64(attempt)})
+			return nil, outOfAttempts(err, attempt)
 		case wait > s.MaxRetryWait:
 			return nil, fmt.Errorf("%w; %w", err, &mcp.LimitError{Limit: "the wait for a retry in milliseconds", Max: s.MaxRetryWait.Milliseconds()})
 		case wait == 0:
@@ -55,6 +55,16 @@ func (s *Service) retry(ctx context.Context, req *llm.Request, onDelta func(llm.
 		}
 		attempt++
 	}
+}
+
+// outOfAttempts adds the limit to err. With retries off the text leaves it out,
+// since it would read as a second fault.
+func outOfAttempts(err error, attempts int) error {
+	limited := fmt.Errorf("%w; %w", err, &mcp.LimitError{Limit: "attempts at a model request", Max: int64(attempts)})
+	if attempts == 1 {
+		return &rewordedError{err.Error(), limited}
+	}
+	return limited
 }
 
 // transient reports whether err may soon pass, and how long the service asks to wait.
