@@ -27,8 +27,11 @@ type Reply struct {
 	// Hang makes the request wait, after Text has been streamed, until its
 	// context ends.
 	Hang bool
-	// Func, if set, computes the reply from the request, in place of the other fields.
+	// Func, if set, computes the reply from the request, in place of the fields above.
 	Func func(ctx context.Context, req *llm.Request) Reply
+	// Repeat gives this reply to every later request too. With Func, one reply can so
+	// serve any number of conversations.
+	Repeat bool
 }
 
 // Say returns a reply that answers with text.
@@ -45,6 +48,7 @@ func CallTool(name, arguments string) Reply {
 type Model struct {
 	mu       sync.Mutex
 	script   []Reply
+	used     int // replies of the script
 	requests []*llm.Request
 }
 
@@ -100,10 +104,14 @@ func (m *Model) next(req *llm.Request) (Reply, int) {
 	defer m.mu.Unlock()
 	m.requests = append(m.requests, &kept)
 	step := len(m.requests)
-	if step > len(m.script) {
+	if m.used == len(m.script) {
 		return Reply{Err: fmt.Errorf("%w: request %d, of %d scripted", ErrScriptEnded, step, len(m.script))}, step
 	}
-	return m.script[step-1], step
+	reply := m.script[m.used]
+	if !reply.Repeat {
+		m.used++
+	}
+	return reply, step
 }
 
 func (r Reply) response(step int) *llm.Response {

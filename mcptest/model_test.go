@@ -25,6 +25,24 @@ func ExampleModel() {
 	// end [] "It is 3."
 }
 
+func ExampleReply_repeat() {
+	echo := func(_ context.Context, req *llm.Request) mcptest.Reply {
+		return mcptest.Say(req.Messages[0].Text() + "!")
+	}
+	model := mcptest.NewModel(mcptest.Say("Welcome."), mcptest.Reply{Func: echo, Repeat: true})
+	for _, said := range []string{"a", "b", "c"} {
+		resp, err := model.Generate(context.Background(), &llm.Request{Messages: []llm.Message{llm.User(said)}}, nil)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(resp.Message.Text())
+	}
+	// Output:
+	// Welcome.
+	// b!
+	// c!
+}
+
 func TestModelFailsAsScripted(t *testing.T) {
 	model := mcptest.NewModel(mcptest.Reply{Text: "one two", Err: llm.ErrIncomplete}, mcptest.Reply{Text: "wait", Hang: true})
 	var pieces []string
