@@ -15,6 +15,7 @@ func TestMarkdown(t *testing.T) {
 		"[a](javascript:go())":           `<a href="" `,
 		"<javascript:go()>":              `<a href="" `,
 		"|a|\n|-:|\n|1|":                 `<td align="right">1</td>`,
+		strings.Repeat("- ", 17) + "a":   "<li>- a</li>",
 	} {
 		if got, err := renderMarkdown(nil, "", []string{source}); err != nil || !strings.Contains(got[0], want) {
 			t.Errorf("%q: got %q, %v", source, got, err)

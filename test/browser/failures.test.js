@@ -153,3 +153,15 @@ test("a turn goes on at a second replica when the first is killed", async (t) =>
   await idle(page);
   assert.doesNotMatch(await log(page).innerText(), /Running/);
 });
+
+test("Markdown that could not be rendered for a broken connection is rendered later", async (t) => {
+  const { url, model } = await startStack(t);
+  model.script.push(say("It is **so**."));
+  const page = await visit(t, url);
+  await page.route("**/markdown", (route) => route.abort());
+  await send(page, "Is it?");
+  await see(page, "It is **so**.");
+  await idle(page);
+  await page.unrouteAll();
+  await log(page).locator("strong", { hasText: "so" }).waitFor();
+});

@@ -105,5 +105,10 @@ test("a login is made from the page, and again when a turn needs it", async (t) 
   await see(page, "Welcome back.");
   assert.equal(await log(page).locator(".tool-preview", { hasText: "you are a customer" }).count(), 2);
 
-  await see(await visit(t, url), "Log in to crm"); // the login was one user's
+  model.script.push(say("Hello, stranger."));
+  const other = await visit(t, url);
+  await see(other, "Log in to crm"); // the login was one user's
+  await send(other, "Hello");
+  await press(other, "Go on without it");
+  await see(other, "Hello, stranger.");
 });

@@ -41,7 +41,7 @@ func render(source string, size int) string {
 }
 
 var cases = map[string]string{
-	strings.Repeat(">", 200) + " deep":                    strings.Repeat("│ ", 11) + "deep\n",
+	strings.Repeat(">", 18) + " deep":                     strings.Repeat("│ ", 11) + ">> deep\n",
 	"# T\n\n*a* `b*` ~~c~~ \\* &amp;\nd":                  "T\n\na b* c * &\nd\n",
 	"9. a\n\n10. b\n    - c\n\n> q\n>\n> r":               "9. a\n10. b\n    • c\n\n│ q\n│ \n│ r\n",
 	"```go\na\n\n\tb\n```\n\nend":                         "  a\n  \n      b\n\nend\n",

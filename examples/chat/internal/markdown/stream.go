@@ -13,6 +13,7 @@ import (
 	"github.com/yuin/goldmark/util"
 
 	"github.com/patchbay/patchbay/examples/chat/internal/styled"
+	"github.com/patchbay/patchbay/examples/internal/nesting"
 )
 
 const (
@@ -38,7 +39,7 @@ type Stream struct {
 func NewStream(width int) *Stream {
 	// Link definitions are left as text: they would change lines that are long gone.
 	return &Stream{width: width, parser: parser.NewParser(
-		parser.WithBlockParsers(parser.DefaultBlockParsers()...),
+		parser.WithBlockParsers(nesting.BlockParsers()...),
 		parser.WithInlineParsers(inlineParsers()...),
 		parser.WithParagraphTransformers(util.Prioritized(extension.NewTableParagraphTransformer(), 200)),
 	)}

@@ -100,7 +100,7 @@ export class QuestionCard {
   }
 
   #declineButton() {
-    return button("Decline", () => this.#give({ status: "cancelled", metadata: { action: "decline" } }));
+    return button(this.#interrupt.reason === "patchbay:login" ? "Go on without it" : "Decline", () => this.#give({ status: "cancelled", metadata: { action: "decline" } }));
   }
 }
 
