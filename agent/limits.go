@@ -21,7 +21,8 @@ type Limits struct {
 	// TurnTokens bounds the input and output tokens of one turn, with those of its
 	// sub-agents and summaries, estimated where the provider reports none. It is
 	// checked before each model call, so the last answer may overshoot by up to
-	// AnswerTokens. By default there is no bound.
+	// AnswerTokens. Sub-agents that run in parallel may overshoot by a call each. By
+	// default there is no bound.
 	TurnTokens int
 	// AnswerTokens bounds each answer of the model. The default is the provider's.
 	AnswerTokens int

@@ -3,10 +3,12 @@ package agent
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/patchbay/patchbay/agent/internal/state"
 	"github.com/patchbay/patchbay/agent/internal/textcall"
@@ -190,18 +192,19 @@ func hasContent(m llm.Message) bool {
 	})
 }
 
-// wellFormed returns m as a valid assistant message, whatever a provider made. No
-// call gets the ID under which an earlier result is kept.
+// wellFormed returns m as a valid assistant message that JSON can hold, whatever a
+// provider made. No call gets the ID under which an earlier result is kept.
 func wellFormed(m llm.Message, kept map[string]string) llm.Message {
 	out := llm.Message{Role: llm.RoleAssistant}
 	ids := map[string]bool{"": true}
 	for _, p := range m.Parts {
-		if p.Type == llm.PartToolResult || p.Type == llm.PartToolCall && p.ToolCall == nil {
+		if p.Type == llm.PartToolResult || p.Type == llm.PartToolCall && p.ToolCall == nil ||
+			p.Reasoning != nil && p.Reasoning.Data != nil && !json.Valid(p.Reasoning.Data) {
 			continue
 		}
 		if p.Type == llm.PartToolCall {
 			call := *p.ToolCall
-			if ids[call.ID] || kept[call.ID] != "" {
+			if ids[call.ID] || kept[call.ID] != "" || !utf8.ValidString(call.ID) {
 				call.ID = "call_" + rand.Text()
 			}
 			ids[call.ID], p.ToolCall = true, &call

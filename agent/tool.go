@@ -62,10 +62,26 @@ func Func[In, Out any](name, description string, fn func(context.Context, In) (O
 		out, err := fn(ctx, in)
 		var value *mcp.CallToolResult
 		if err == nil {
-			value, err = typed.Result(out)
+			value, err = funcResult(out)
 		}
 		return outcome(ctx, value, err)
 	}))), nil
+}
+
+// funcResult refuses what a server could not have sent, since the result may have to be stored.
+func funcResult[Out any](out Out) (*mcp.CallToolResult, error) {
+	value, err := typed.Result(out)
+	if _, isText := any(out).(string); isText || err != nil {
+		return value, err
+	}
+	data, err := codec.Marshal(value)
+	if err == nil {
+		err = codec.Valid(data, codec.DefaultMaxDepth)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the tool ran, but its output cannot be encoded: %w", err)
+	}
+	return value, nil
 }
 
 // outcome returns the result of a tool of the program's own that has run.

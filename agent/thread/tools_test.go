@@ -2,12 +2,16 @@ package thread_test
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/patchbay/patchbay/agent"
 	"github.com/patchbay/patchbay/agent/thread"
 	"github.com/patchbay/patchbay/elicitation"
+	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/mcp"
 )
 
 func TestAFuncLearnsWhomItServes(t *testing.T) {
@@ -51,6 +55,46 @@ func TestNewRefusesOptionsThatWouldFailEachTurn(t *testing.T) {
 		_, threadErr := thread.New(h, thread.Options{Agent: opts})
 		if _, subErr := agent.SubAgent("sub", "", opts); threadErr == nil || subErr == nil {
 			t.Errorf("%+v gave %v and %v", opts, threadErr, subErr)
+		}
+	}
+}
+
+// odd is a model that answers "go" with its parts, and anything else with "fine".
+type odd []llm.Part
+
+func (parts odd) Generate(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Response, error) {
+	if req.Messages[len(req.Messages)-1].Text() != "go" {
+		parts = odd{llm.Text("fine")}
+	}
+	return &llm.Response{Message: llm.Message{Parts: parts}}, nil
+}
+
+func TestWhatJSONCannotHoldSpoilsNoThread(t *testing.T) {
+	results := []mcp.CallToolResult{
+		{}, {Content: []mcp.Content{{}}}, {StructuredContent: json.RawMessage(`{bad`)}, {Meta: mcp.Meta{"a": json.RawMessage("x")}},
+		{StructuredContent: json.RawMessage(strings.Repeat("[", 9995) + strings.Repeat("]", 9995))},
+	}
+	give := must(agent.Func("give", "", func(_ context.Context, in struct{ N int }) (mcp.CallToolResult, error) { return results[in.N], nil }))
+	call := func(id string, n int) llm.Part {
+		return llm.Part{Type: llm.PartToolCall, ToolCall: &llm.ToolCall{ID: id, Name: "give", Arguments: fmt.Sprintf(`{"N":%d}`, n)}}
+	}
+	const refused = "<the tool ran, but its output cannot be encoded"
+	for _, c := range []struct {
+		model odd
+		want  string
+	}{
+		{odd{call("a", 1)}, refused}, {odd{call("a", 2)}, refused}, {odd{call("a", 3)}, refused}, {odd{call("a", 4)}, refused},
+		{odd{call("\xff", 0), call("\xfe", 0)}, "<[no output]> | fine"},
+		{odd{{Type: llm.PartReasoning, Reasoning: &llm.Reasoning{Data: []byte("hm")}}, llm.Text("so")}, "go | so"},
+	} {
+		w := newWorld(t)
+		r := w.replica(thread.Options{ForUser: func(_ context.Context, _ string, opts *thread.UserOptions) error {
+			opts.Agent.Provider, opts.Agent.Tools = c.model, []agent.Tool{give}
+			return nil
+		}})
+		must(r.send(key, "go"))
+		if history := r.history(key); !strings.Contains(history, c.want) {
+			t.Errorf("the history is %.300s, want %s", history, c.want)
 		}
 	}
 }
