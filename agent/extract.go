@@ -63,7 +63,7 @@ func extract[T any](unbegun *Result, take func(*wanted) (*Result, error)) (value
 	case res.Suspension != nil:
 		err = fmt.Errorf("agent: the turn has no value yet: %w", client.ErrSuspend)
 	default:
-		err = typed.Decode([]byte(res.Text), &value)
+		err = decode([]byte(res.Text), &value)
 	}
 	return value, res, err
 }
@@ -102,7 +102,7 @@ func wantedOf[T any]() (*wanted, error) {
 
 // decodeValid decodes a value, and has it check itself if it can.
 func decodeValid[T any](data []byte, value *T) error {
-	if err := typed.Decode(data, value); err != nil || codec.IsNull(data) {
+	if err := decode(data, value); err != nil || codec.IsNull(data) {
 		return err
 	}
 	type validator interface{ Validate() error }

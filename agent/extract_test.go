@@ -2,11 +2,13 @@ package agent_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"math"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -63,6 +65,15 @@ func TestExtractAnyType(t *testing.T) {
 	}
 	extracted(t, answering(`{"value":18446744073709551615}`), uint64(math.MaxUint64))
 	extracted(t, answering(`{"value":[9007199254740993.0,"1e18"]}`), []int64{9007199254740993, 1e18})
+	extracted(t, answering(`{"value":{"a":[-9007199254740993,9007199254740991,1e18,"x"]}}`),
+		map[string]any{"a": []any{json.Number("-9007199254740993"), float64(9007199254740991), 1e18, "x"}})
+	type mixed struct {
+		sync.Mutex // which only encoding/json takes
+		Any        any
+		Whole      int64
+		Wait       time.Duration
+	}
+	extracted(t, answering(`{"Any":9007199254740993,"Whole":2.0,"Wait":5}`), &mixed{Any: json.Number("9007199254740993"), Whole: 2, Wait: 5})
 	extracted(t, answering(`{"value":"007"}`), "007")
 	extracted(t, answering(`{"value":[{"id":1}]}`), []query{{1, "kg"}})
 	extracted(t, answering(`{"value":{"a":1}}`), map[string]int{"a": 1})

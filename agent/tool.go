@@ -32,8 +32,11 @@ type Tool tool.Handle
 // Func returns a Tool that calls fn. The name has up to 64 letters, digits, _ and -.
 //
 // In is a struct or a map, and the schemas follow from the types and their tags as
-// for a server's AddTool. The model reads a string or content as it is, any other
-// value as JSON, and an error as a failed call. So does a panic.
+// for a server's AddTool. Integers keep all their digits: where In says any, one beyond
+// 2^53 is an [encoding/json.Number].
+//
+// The model reads a string or content as it is, any other value as JSON, and an error
+// or a panic as a failed call.
 //
 // The context has the values of the one that was given to [Agent.Do], and fn must
 // return promptly once it ends. Calls may run in parallel.
@@ -56,7 +59,7 @@ func Func[In, Out any](name, description string, fn func(context.Context, In) (O
 	defaults := typed.DefaultsOf(d.InputSchema)
 	return Tool(tool.Wrap(tool.New(d, func(ctx context.Context, call *tool.Call) client.Result {
 		var in In
-		if err := typed.Decode(defaults.Apply(call.Arguments), &in); err != nil {
+		if err := decode(defaults.Apply(call.Arguments), &in); err != nil {
 			return client.Failed(fmt.Errorf("tool %q: invalid arguments: %w", name, err))
 		}
 		out, err := fn(ctx, in)
