@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -71,4 +72,42 @@ func TestAProvidersDocumentHasALimit(t *testing.T) {
 			t.Errorf("%d bytes: %v", size, err)
 		}
 	}
+}
+
+func TestAPanicInTheProvidersTransportIsContained(t *testing.T) {
+	type bomb struct{ http.RoundTripper }
+	is, err := newIssuer(OIDC{Issuer: "http://localhost", Audience: "a", HTTPClient: &http.Client{Transport: bomb{}}}, slog.New(slog.DiscardHandler))
+	if err == nil {
+		_, err = is.provider(t.Context())
+	}
+	if err == nil || !strings.Contains(err.Error(), "panicked") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAStoredRound(t *testing.T) {
+	sample, err := os.ReadFile("testdata/round-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := readRound(sample)
+	if again, _ := json.Marshal(r); err != nil || !call.SameArguments(again, sample) {
+		t.Errorf("read %s, %v", again, err)
+	}
+}
+
+// FuzzClaims checks that no claims name the operator, or give a user an empty scope.
+func FuzzClaims(f *testing.F) {
+	f.Add([]byte(`{"sub":"ada","groups":["a",1],"scope":"a  b","scp":["c"]}`))
+	f.Add([]byte(`{"sub":7,"groups":{"a":"b"},"scope":null}`))
+	is := &issuer{OIDC: OIDC{UserClaim: "sub", GroupsClaim: "groups"}}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var claims mcp.Fields
+		if json.Unmarshal(data, &claims) != nil {
+			return
+		}
+		if user, err := is.user(claims); err == nil && (user.ID == "" || slices.Contains(user.Scopes, "")) {
+			t.Errorf("%s names %q", data, user)
+		}
+	})
 }

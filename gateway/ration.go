@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
+
+	"github.com/patchbay/patchbay/internal/contain"
 )
 
 // The requests for a provider's keys or metadata: so many at once, and then one a second.
@@ -44,7 +46,7 @@ func (r *ration) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, errRationed
 	}
-	resp, err := r.next.RoundTrip(req)
+	resp, err := r.send(req)
 	if err == nil && resp.StatusCode >= http.StatusBadRequest {
 		resp.Body.Close()
 		err = fmt.Errorf("HTTP %d", resp.StatusCode)
@@ -57,4 +59,10 @@ func (r *ration) RoundTrip(req *http.Request) (*http.Response, error) {
 	r.failure.Store(nil)
 	resp.Body = http.MaxBytesReader(nil, resp.Body, documentBytes)
 	return resp, nil
+}
+
+// send may run on a goroutine of go-oidc's, where a panic would end the process.
+func (r *ration) send(req *http.Request) (_ *http.Response, err error) {
+	defer contain.Recover(&err)
+	return r.next.RoundTrip(req)
 }

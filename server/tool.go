@@ -14,12 +14,16 @@ import (
 // name has 1 to 128 characters out of A-Z, a-z, 0-9, "_", "-" and ".".
 //
 // The schemas that tool lacks come from the types. In is a struct, a pointer to one
-// or a map; struct{} takes no arguments. A field is required unless it is tagged
-// omitempty or omitzero, and its jsonschema tag describes it. Arguments that do not
-// fit never reach the handler: they are a tool error, which lists its reasons under
-// [mcp.MetaViolations] too. The tags enum:"a,b" and default:"a" count as in a form:
-// an argument that is left out takes the default of its tag, or of the tool's own
-// input schema.
+// or a map; struct{} takes no arguments. Of a field's tags, these count and no others:
+//
+//	json:"name,omitempty"  names it; it is required unless omitempty or omitzero is there
+//	jsonschema:"text"      describes it
+//	enum:"a,b"             lists the choices for a string, a number or a slice of them
+//	default:"a"            is its value when it is left out, and makes it optional
+//
+// A default in the tool's own input schema counts too. Arguments that do not fit never
+// reach the handler: they are a tool error, which also lists its reasons under
+// [mcp.MetaViolations].
 //
 // A string result is text. An [mcp.Content], a slice of them or a
 // *[mcp.CallToolResult] goes as it is. Anything else is structured content, and

@@ -16,7 +16,9 @@ import (
 // [*PolicyError]. No clock of the call runs meanwhile but that of ctx.
 //
 // The arguments are exactly those that will be sent: the interceptors have had
-// their say, and they fit the tool's schema.
+// their say, and they fit the tool's schema. The Call is a copy, so changing it
+// changes nothing that is sent. To send other arguments, refuse this call and make
+// another, or change them in an [Interceptor].
 type Approver func(ctx context.Context, call *Call) error
 
 // Approved returns a context that carries the approval for one call of the

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/patchbay/patchbay/client"
 )
@@ -139,6 +140,26 @@ func (e *PolicyError) Unwrap() error { return e.Err }
 func (s *Session) SetPolicy(p Policy) error {
 	wait, _ := s.Change(Change{Policy: &p})
 	return wait(context.Background()) // there is nothing to wait for
+}
+
+// warnOfIdlePatterns logs each restriction that names one tool exactly, if the Session
+// has no such tool. It is most likely misspelt, and then restricts nothing. It is no
+// error, since the tool may yet come.
+func (s *Session) warnOfIdlePatterns(ctx context.Context) {
+	t := s.table.Load()
+	for _, p := range []*Policy{t.operator, t.user} {
+		if p == nil {
+			continue
+		}
+		for _, pattern := range slices.Concat(p.Deny, p.Approve) {
+			if !strings.Contains(pattern, ":") || strings.ContainsAny(pattern, `*?\`) {
+				continue
+			}
+			if m, tool := t.route(pattern); tool == nil && (m == nil || m.Catalog.Tools().Known) {
+				s.opts.Logger.WarnContext(ctx, "a policy restricts a tool that this Session does not have", "pattern", pattern)
+			}
+		}
+	}
 }
 
 // Withheld says of each tool that policy hides why it does, sorted by name.

@@ -1,8 +1,13 @@
 package session_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -200,4 +205,13 @@ func TestAnApproverThatTimesOutRefuses(t *testing.T) {
 		Approver: func(context.Context, *session.Call) error { return context.DeadlineExceeded },
 	}, session.Server{Name: "a", Endpoint: inProcess(newServer("a"))})
 	wantRefusal(t, s.Call(t.Context(), "a:fail", nil), session.RuleApproval)
+}
+
+func TestAMisspeltRestrictionIsLogged(t *testing.T) {
+	var log bytes.Buffer
+	openWith(t, session.Options{
+		Policy: session.Policy{Deny: []string{"a:fail", "a:fial", "a:new_*", "down:any"}, Approve: []string{"b:echo", "own"}},
+		Logger: slog.New(slog.NewTextHandler(&log, nil)),
+	}, session.Server{Name: "a", Endpoint: inProcess(newServer("a"))}, session.Server{Name: "down", Err: errors.New("no key")}).Close()
+	wantEqual(t, "patterns", fmt.Sprint(regexp.MustCompile(`pattern=\S+`).FindAllString(log.String(), -1)), "[pattern=a:fial pattern=b:echo]")
 }

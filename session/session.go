@@ -76,6 +76,7 @@ func Connect(ctx context.Context, servers []Server, opts *Options) (*Session, er
 		s.Close()
 		return nil, err
 	}
+	s.warnOfIdlePatterns(ctx)
 	return s, nil
 }
 

@@ -103,7 +103,7 @@ func (t *table) noServerFor(tool string) error {
 		return errClosed
 	}
 	if _, isAlias := upstream.AliasPrefix(tool); !isAlias && !strings.Contains(tool, ":") {
-		return fmt.Errorf("%w %q: write it as server:tool", client.ErrUnknownTool, tool)
+		return fmt.Errorf("%w %q: write it as server:tool, or as its alias, server__tool", client.ErrUnknownTool, tool)
 	}
 	return fmt.Errorf("%w %q: no server of that name", client.ErrUnknownTool, tool)
 }

@@ -7,10 +7,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/patchbay/patchbay/mcp"
 )
 
 // maxMistakes is how many mistakes one error reports.
 const maxMistakes = 20
+
+// maxRuleVisits bounds a file's servers times the rules that stand outside their
+// entries, since each server is held against each such rule.
+const maxRuleVisits = 1_000_000
 
 // A reader is the state of one reading.
 type reader struct {
@@ -22,6 +28,7 @@ type reader struct {
 	inputs    map[string]Input
 	answers   map[string]answer
 	mistakes  []error
+	visits    int // counts the members and elements that have been looked at
 }
 
 func load(text *source, opts Options) (File, error) {
@@ -111,8 +118,12 @@ func (f *reader) read(root value) File {
 		names := distinct(own)
 		entries = append(slices.DeleteFunc(entries, func(e value) bool { return names[e.key] }), own...)
 	}
+	most := f.visits + 4*len(f.text.data) + maxRuleVisits // with room for reading the entries themselves
 	for _, e := range entries {
-		file.Servers = append(file.Servers, readServer(e, root, project))
+		if file.Servers = append(file.Servers, readServer(e, root, project)); f.visits > most {
+			e.fail("%w", &mcp.LimitError{Limit: "a config's servers times its rules about them", Max: maxRuleVisits})
+			break
+		}
 	}
 	return file
 }

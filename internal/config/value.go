@@ -68,6 +68,7 @@ func (v value) members() []value {
 		v.expected("an object")
 		return nil
 	}
+	v.file.visits += len(object.Members)
 	members := make([]value, len(object.Members))
 	for i := range members {
 		members[i] = v.memberAt(i)
@@ -129,6 +130,7 @@ func (v value) elements() []value {
 		v.expected("a list")
 		return nil
 	}
+	v.file.visits += len(array.Elements)
 	elements := make([]value, len(array.Elements))
 	for i := range elements {
 		e := &array.Elements[i]

@@ -1,10 +1,14 @@
 package schema
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/patchbay/patchbay/mcp"
 )
 
 func wantVerdicts(t *testing.T, schema string, valid, invalid []string) {
@@ -69,4 +73,28 @@ func TestAValueIsRefusedOnlyByBothReadings(t *testing.T) {
 	if err := fmt.Sprint(s.Validate([]byte(`["é","!"]`))); strings.Contains(err, "/0") || !strings.Contains(err, `/1`) || !strings.Contains(err, `^\w+$`) {
 		t.Errorf("want the second item alone, and the pattern as written: %s", err)
 	}
+}
+
+// FuzzUnicodeReading checks that the two readings of a pattern agree on ASCII text,
+// which is why Validate tries the second only for other text.
+func FuzzUnicodeReading(f *testing.F) {
+	parts := strings.Fields(`^ \w + \b [\d-x] \D $ [^\W\d] \B \\w \W \d [\w.] * ? | ( ) a`)
+	f.Add([]byte{0, 1, 2, 3, 4, 5, 6}, "a_1-z")
+	f.Add([]byte{7, 8, 9}, `a\w`)
+	f.Fuzz(func(t *testing.T, picks []byte, text string) {
+		expr := ""
+		for _, pick := range picks[:min(len(picks), 16)] {
+			expr += parts[int(pick)%len(parts)]
+		}
+		raw, _ := json.Marshal(map[string]string{"pattern": expr})
+		instance, _ := json.Marshal(text)
+		s, err := Compile(raw)
+		if err != nil || s.second() == nil || mayLeaveASCII(instance) {
+			return
+		}
+		first, second := s.validateFully(instance), s.second().validateFully(instance)
+		if costly := errors.As(errors.Join(first, second), new(*mcp.LimitError)); !costly && (first == nil) != (second == nil) {
+			t.Errorf("%q on %q: %v, but as %q: %v", expr, text, first, inUnicode(expr), second)
+		}
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,9 +116,15 @@ func (in *inference) visit(t reflect.Type) error {
 	return nil
 }
 
+// keywordTag is how other libraries' jsonschema tags begin.
+var keywordTag = regexp.MustCompile(`^[^ \t\n]*=`)
+
 func (in *inference) visitStruct(t reflect.Type) error {
 	fields := encodedFields(t)
 	for i := range fields {
+		if tag := fields[i].Tag.Get("jsonschema"); keywordTag.MatchString(tag) {
+			return fmt.Errorf(`%v: field %s: its jsonschema tag is a description, and cannot begin with a keyword and "=": write choices as enum:"a,b" and a default as default:"a"`, t, fields[i].Name)
+		}
 		fields[i].Name = "F" + strconv.Itoa(i)
 		if err := in.visit(fields[i].Type); err != nil {
 			return err

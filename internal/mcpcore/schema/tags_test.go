@@ -2,6 +2,8 @@ package schema
 
 import (
 	"bytes"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
@@ -9,12 +11,13 @@ import (
 
 func TestInferHonoursTags(t *testing.T) {
 	type line struct {
-		Unit *string `json:"unit" enum:"kg,lb"`
+		Unit *string `json:"unit" enum:"kg, lb"`
 	}
 	type order struct {
 		Kind  string   `json:"kind" enum:"card,bank" default:"card"`
 		Flags []string `json:"flags,omitempty" enum:"gift,rush"`
 		Count int      `json:"count" default:"1"`
+		Size  *int     `json:"size,omitempty" enum:"1,2"`
 		Lines []line   `json:"lines,omitempty"`
 		Note  string   `json:"note,omitempty"`
 	}
@@ -28,7 +31,8 @@ func TestInferHonoursTags(t *testing.T) {
 	}
 	for args, valid := range map[string]bool{
 		`{}`: true,
-		`{"kind":"bank","flags":["gift"],"lines":[{"unit":null},{"unit":"kg"}],"note":"any"}`: true,
+		`{"kind":"bank","flags":["gift"],"lines":[{"unit":null},{"unit":"lb"}],"size":2,"note":"any"}`: true,
+		`{"size":3}`:               false,
 		`{"kind":"banana"}`:        false,
 		`{"flags":["banana"]}`:     false,
 		`{"lines":[{"unit":"t"}]}`: false,
@@ -39,6 +43,16 @@ func TestInferHonoursTags(t *testing.T) {
 	}
 	if raw, err = InferOutput[order](); err != nil || bytes.Contains(raw, []byte("enum")) {
 		t.Errorf("as output: %s, %v", raw, err)
+	}
+	if _, err := Infer[struct {
+		Kind string `jsonschema:"enum=a,enum=b"`
+	}](); !strings.Contains(fmt.Sprint(err), `field Kind`) {
+		t.Errorf("another library's tag: %v", err)
+	}
+	if _, err := Infer[struct {
+		N int `enum:"1,many"`
+	}](); err == nil {
+		t.Error("a choice of the wrong type was accepted")
 	}
 	if _, err := Infer[struct {
 		N int `default:"many"`

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,7 +35,9 @@ func Decode[T any](data []byte, v *T) error {
 	violation := mcp.Violation{Keyword: "type", Message: err.Error()}
 	if semantic, ok := errors.AsType[*jsonv2.SemanticError](err); ok {
 		violation.Path, violation.Message = string(semantic.JSONPointer), fmt.Sprintf("it does not fit the type %v", semantic.GoType)
-		if semantic.Err != nil {
+		if semantic.GoType == reflect.TypeFor[time.Time]() {
+			violation.Message = "write an RFC 3339 time with a zone, such as 2026-03-01T10:00:00Z"
+		} else if semantic.Err != nil {
 			violation.Message += fmt.Sprintf(": %.200s", semantic.Err)
 		}
 	}

@@ -74,3 +74,10 @@ func TestWholeNumbersStayExact(t *testing.T) {
 		}
 	}
 }
+
+func TestAWrongTimeIsExplainedWithAnExample(t *testing.T) {
+	var v struct{ At *time.Time }
+	if err := Decode([]byte(`{"At":"2026-03-01"}`), &v); !strings.Contains(fmt.Sprint(err), "/At: write an RFC 3339 time") {
+		t.Errorf("got %v", err)
+	}
+}

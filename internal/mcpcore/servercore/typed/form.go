@@ -3,6 +3,7 @@ package typed
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -74,6 +75,8 @@ func describe(f reflect.StructField) (*field, error) {
 		t = t.Elem()
 	}
 	switch zero := reflect.Zero(t); {
+	case choices != nil && t.Kind() != reflect.String && (t.Kind() != reflect.Slice || t.Elem().Kind() != reflect.String):
+		return nil, errors.New("only a string or a slice of strings can have an enum tag")
 	case t == reflect.TypeFor[time.Time]():
 		out.Type, out.Format = "string", "date-time"
 	case t.Kind() == reflect.String:
