@@ -16,7 +16,7 @@ const maxMistakes = 20
 
 // maxRuleVisits bounds a file's servers times the rules that stand outside their
 // entries, since each server is held against each such rule.
-const maxRuleVisits = 1_000_000
+const maxRuleVisits = 200_000
 
 // A reader is the state of one reading.
 type reader struct {

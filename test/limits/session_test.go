@@ -116,7 +116,7 @@ func TestConfigDefaults(t *testing.T) {
 		trial{"config nesting", 512, 512, 100_000, func(t *testing.T, n int) error {
 			return load(t, strings.Repeat("a.", n-1)+"a = 1\n[mcp_servers.s]\ncommand = 'x'")
 		}},
-		trial{"servers times its rules", 1_000_000, 990, 100_000, func(t *testing.T, n int) error {
+		trial{"servers times its rules", 200_000, 199, 4000, func(t *testing.T, n int) error {
 			return load(t, `{"mcp":{"excluded":[`+series(`"x%d"`, n)+`]},"servers":{`+series(`"s%d":{"command":"x"}`, 1000)+`}}`)
 		}},
 		trial{"TOML config file size", mib, mib - 100, 16 * mib, func(t *testing.T, n int) error {
