@@ -139,9 +139,10 @@ func (w *world) Generate(ctx context.Context, req *llm.Request, onDelta func(llm
 	var message string
 	var results []string
 	for _, m := range req.Messages {
-		if m.Role == llm.RoleUser {
+		switch m.Role {
+		case llm.RoleUser:
 			message, results = m.Text(), nil
-		} else if m.Role == llm.RoleTool {
+		case llm.RoleTool:
 			results = append(results, m.Parts[0].ToolResult.Text())
 		}
 	}

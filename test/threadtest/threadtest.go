@@ -66,9 +66,10 @@ type Model [][]string
 func (m Model) Generate(ctx context.Context, req *llm.Request, onDelta func(llm.Delta)) (*llm.Response, error) {
 	message, step := "", 0
 	for _, earlier := range req.Messages {
-		if earlier.Role == llm.RoleUser {
+		switch earlier.Role {
+		case llm.RoleUser:
 			message, step = earlier.Text(), 0
-		} else if earlier.Role == llm.RoleTool {
+		case llm.RoleTool:
 			step++
 		}
 	}
