@@ -50,9 +50,10 @@ func TestEachEventArrivesBeforeTheNextIsWritten(t *testing.T) {
 			}()
 			resp := decoded(name, r)
 			defer resp.Body.Close()
+			body := resp.Body
 			go func() {
 				for got := make([]byte, 5); ; taken <- struct{}{} {
-					if _, err := io.ReadFull(resp.Body, got); err != nil || string(got) != "event" {
+					if _, err := io.ReadFull(body, got); err != nil || string(got) != "event" {
 						if !errors.Is(err, io.EOF) {
 							t.Errorf("%s: got %q, %v", name, got, err)
 						}
