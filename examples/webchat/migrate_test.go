@@ -78,3 +78,11 @@ func TestAnOldQuestionCanBeAnswered(t *testing.T) {
 		t.Errorf("the history is:\n%s", got)
 	}
 }
+
+func TestAnAnswerThatIsNotValidSaysWhy(t *testing.T) {
+	srv := startReplica(t, storeV1(t))
+	got, _ := visit(t, srv, "waiting", "/answer", `{"turn":"2SB6ZE2X4ADX255IQRTBR635MX","answers":{"1":{"action":"maybe"}}}`, nil)
+	if _, failure, _ := strings.Cut(got, "error "); !strings.Contains(failure, "accept") {
+		t.Errorf("got:\n%s", got)
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/patchbay/patchbay/agent/thread"
 	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/mcp"
 	"github.com/patchbay/patchbay/store"
 )
 
@@ -135,6 +136,8 @@ func (s stream) end(err error) {
 		s.send(event{Type: "error", Text: "Your last message is still being answered."})
 	case errors.Is(err, thread.ErrAnswered), errors.Is(err, store.ErrNotFound):
 		s.send(event{Type: "error", Text: "That question is no longer open."})
+	case errors.As(err, new(*mcp.ValidationError)):
+		s.send(event{Type: "error", Text: err.Error()})
 	default:
 		log.Printf("request failed: %q", err)
 		s.send(event{Type: "error", Text: "Something went wrong. Please try again."})
