@@ -13,7 +13,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -34,8 +33,8 @@ var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 var (
 	// mention matches @path, @"a path" and @a\ path at the start of a word.
 	mention = regexp.MustCompile(`(?:^|\s)@("[^"\n]+"|'[^'\n]+'|(?:\\ |\S)*)`)
-	// pathLike matches what can hardly be meant as a handle, a package or a decorator.
-	pathLike = regexp.MustCompile(`^(["'/]|~/|\.\.?/)|\.[[:alpha:]][[:alnum:]]{0,3}$`)
+	// pathLike matches what can hardly be meant as a handle, a domain, a package or a decorator.
+	pathLike = regexp.MustCompile(`^(["'/]|~/|\.\.?/)|(?i:\.(txt|md|log|csv|json|ya?ml|toml|xml|html|pdf|png|jpe?g|gif|webp|docx|xlsx|go|py|js|ts))$`)
 )
 
 // message returns what the user typed, after the files that it mentions.
@@ -53,14 +52,13 @@ func (c *chat) message(text string) (llm.Message, error) {
 		}
 		seen[path] = true
 		if err := checkRegular(path); err != nil {
-			if !pathLike.MatchString(word) {
-				continue
+			if pathLike.MatchString(word) && !strings.Contains(text, "\n") { // which pasted code has
+				return llm.Message{}, fmt.Errorf("%w\nNothing was sent. If @%s is not meant as a file, put it in `backticks`", err, word)
 			}
-			if strings.Contains(text, "\n") { // as in pasted code
+			if strings.ContainsAny(word, "./") {
 				c.ui.Note(styled.Dim.Linef("@%s is not a file, so it goes as text.", word))
-				continue
 			}
-			return llm.Message{}, fmt.Errorf("%w\nNothing was sent. If @%s is not meant as a file, put it in `backticks`", err, word)
+			continue
 		}
 		part, err := c.attachFile(path, room)
 		if err != nil {
@@ -112,33 +110,21 @@ func (c *chat) attachment(name string, data []byte) (llm.Part, error) {
 	case kind == pdfType:
 		return llm.Document(data, kind, name), nil
 	}
-	text, guess, ok := decodeText(data)
+	text, ok := decodeText(data)
 	switch {
 	case !ok:
-		return llm.Part{}, fmt.Errorf("%s is not a PDF, an image (PNG, JPEG, GIF, WebP) or text (UTF-8, or UTF-16 with a byte-order mark)", name)
+		return llm.Part{}, fmt.Errorf("%s is not a PDF, an image (PNG, JPEG, GIF, WebP) or text in UTF-8 or UTF-16; save text in another encoding as UTF-8", name)
 	case len(text) == 0:
 		return llm.Part{}, fmt.Errorf("%s is %w", name, errEmpty)
-	case guess != "":
-		c.ui.Note(styled.Yellow.Linef("%s is not valid UTF-8, so %s.", name, guess))
 	}
 	return llm.Document(text, "text/plain", name), nil
 }
 
 // decodeText returns data as UTF-8 with no byte-order mark and with Unix line
-// ends, and says what it had to guess. It reports false for what is not text.
-func decodeText(data []byte) (text []byte, guess string, ok bool) {
+// ends. It reports false for anything but Unicode text.
+func decodeText(data []byte) (text []byte, ok bool) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	switch {
-	case err != nil || bytes.IndexByte(text, 0) >= 0:
-		return nil, "", false
-	case utf8.Valid(text):
-	case bytes.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf && r != utf8.RuneError }):
-		text, guess = bytes.ToValidUTF8(text, []byte("\ufffd")), "the model reads \ufffd for the bytes that are not"
-	default:
-		text, err = charmap.Windows1252.NewDecoder().Bytes(text)
-		guess = "it is read as Windows-1252"
-	}
-	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), guess, err == nil
+	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err == nil && utf8.Valid(text) && bytes.IndexByte(text, 0) < 0
 }
 
 // completeMention completes the path of an @ that text ends in.

@@ -35,8 +35,8 @@ func TestMentionedFilesReachTheModel(t *testing.T) {
 	t.Parallel()
 	model := newModel(t)
 	files := map[string]string{"my notes.txt": "first note", "b c": "second note", "shot.dat": tinyPNG, "paper.pdf": tinyPDF}
-	chatAmong(t, files, `Read @"my notes.txt", @b\ c and (see @shot.dat), @paper.pdf. Again @paper.pdf, for @ada or ada@example.com`, model.flags...)
-	inOrder(t, model.request(), "my notes.txt", "first note", "second note", "data:image/png;base64,"+encoded(tinyPNG), encoded(tinyPDF), "for @ada or")
+	chatAmong(t, files, `Read @"my notes.txt", @b\ c and (see @shot.dat), @paper.pdf. Again @paper.pdf, for @ada or ada@example.com at @example.com`, model.flags...)
+	inOrder(t, model.request(), "my notes.txt", "first note", "second note", "data:image/png;base64,"+encoded(tinyPNG), encoded(tinyPDF), "for @ada or", "at @example.com")
 	if n := strings.Count(model.request(), encoded(tinyPDF)); n != 1 {
 		t.Errorf("the PDF went %d times", n)
 	}
@@ -45,9 +45,9 @@ func TestMentionedFilesReachTheModel(t *testing.T) {
 func TestAFileThatCannotBeAttachedSendsNothing(t *testing.T) {
 	t.Parallel()
 	model := newModel(t)
-	files := map[string]string{"empty.txt": "\ufeff", "a.zip": "PK\x03\x04\x00", "one": "1", "most": strings.Repeat("x", maxAttachmentBytes)}
-	stderr := chatAmong(t, files, "@missing.txt\n@./\n@empty.txt\n@a.zip\n@one @most\n@most @one\n", model.flags...)
-	inOrder(t, stderr, "missing.txt", "Nothing was sent", "not a regular file", "empty.txt is empty", "a.zip is not a PDF",
+	files := map[string]string{"empty.txt": "\ufeff", "a.zip": "PK\x03\x04\x00", "old.csv": "caf\xe9", "one": "1", "most": strings.Repeat("x", maxAttachmentBytes)}
+	stderr := chatAmong(t, files, "@missing.txt\n@./\n@empty.txt\n@a.zip\n@old.csv\n@one @most\n@most @one\n", model.flags...)
+	inOrder(t, stderr, "missing.txt", "Nothing was sent", "not a regular file", "empty.txt is empty", "a.zip is not a PDF", "old.csv", "as UTF-8",
 		"most cannot be attached", "bytes attached to a message", "Attached most", "one cannot be attached")
 	if model.request() != "" {
 		t.Errorf("the model was sent %.200s", model.request())
@@ -55,20 +55,14 @@ func TestAFileThatCannotBeAttachedSendsNothing(t *testing.T) {
 }
 
 func TestTextAsPeopleSaveIt(t *testing.T) {
-	for name, tt := range map[string]struct{ data, want, guess string }{
-		"UTF-8":             {data: "café\n€\n"},
-		"Notepad":           {data: "\ufeffcafé\r\n€\r\n"},
-		"PowerShell":        {data: "\xff\xfec\x00a\x00f\x00\xe9\x00\r\x00\n\x00\xac\x20\r\x00\n\x00"},
-		"big-endian UTF-16": {data: "\xfe\xff\x00c\x00a\x00f\x00\xe9\x00\n\x20\xac\x00\n"},
-		"Excel":             {data: "caf\xe9\r\n\x80\r\n", guess: "Windows-1252"},
-		"cut in a letter":   {data: "café\n\xe2\x82", want: "café\n\ufffd", guess: "\ufffd"},
+	for name, data := range map[string]string{
+		"UTF-8":             "café\n€\n",
+		"Notepad":           "\ufeffcafé\r\n€\r\n",
+		"PowerShell":        "\xff\xfec\x00a\x00f\x00\xe9\x00\r\x00\n\x00\xac\x20\r\x00\n\x00",
+		"big-endian UTF-16": "\xfe\xff\x00c\x00a\x00f\x00\xe9\x00\n\x20\xac\x00\n",
 	} {
-		if tt.want == "" {
-			tt.want = "café\n€\n"
-		}
-		text, guess, ok := decodeText([]byte(tt.data))
-		if !ok || string(text) != tt.want || !strings.Contains(guess, tt.guess) || (guess == "") != (tt.guess == "") {
-			t.Errorf("%s: got %q, %q, %v", name, text, guess, ok)
+		if text, ok := decodeText([]byte(data)); !ok || string(text) != "café\n€\n" {
+			t.Errorf("%s: got %q, %v", name, text, ok)
 		}
 	}
 }
@@ -117,7 +111,7 @@ func FuzzAttachedText(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data string) {
-		if text, _, ok := decodeText([]byte(data)); ok && !utf8.Valid(text) {
+		if text, ok := decodeText([]byte(data)); ok && !utf8.Valid(text) {
 			t.Errorf("%q became %q", data, text)
 		}
 		if start, _ := completeMention(t.Context(), data); start > len(data) {
