@@ -29,7 +29,7 @@ func newCredentials(url string, s scenario, logger *slog.Logger) (*auth.Client, 
 	}
 	if s.IDToken != "" {
 		opts.Enterprise = &auth.Enterprise{
-			Issuer: s.IdPIssuer, ClientID: s.IdPClientID, IDToken: func(context.Context) (string, error) { return s.IDToken, nil },
+			Issuer: s.IDPIssuer, ClientID: s.IDPClientID, IDToken: func(context.Context) (string, error) { return s.IDToken, nil },
 		}
 	}
 	if s.PrivateKey != "" {

@@ -27,8 +27,8 @@ type scenario struct {
 	PrivateKey   string     `json:"private_key_pem"`
 	Issuer       string     `json:"issuer"`
 	WorkloadJWT  string     `json:"valid_jwt"`
-	IdPIssuer    string     `json:"idp_issuer"`
-	IdPClientID  string     `json:"idp_client_id"`
+	IDPIssuer    string     `json:"idp_issuer"`
+	IDPClientID  string     `json:"idp_client_id"`
 	IDToken      string     `json:"idp_id_token"`
 	ToolCalls    []toolCall `json:"toolCalls"`
 }
