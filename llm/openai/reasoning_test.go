@@ -3,9 +3,12 @@ package openai
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"os"
 	"testing"
 
 	"github.com/patchbay/patchbay/llm"
+	"github.com/patchbay/patchbay/llm/internal/wiretest"
 )
 
 var reasoningStream = events(
@@ -88,6 +91,26 @@ func TestAMessageKeepsItsPhase(t *testing.T) {
 	p := e.provider(t, Options{API: Responses})
 	generate(t, p, ask(saved(t, generate(t, p, ask()).Message)))
 	e.last().has(t, map[string]string{"input": `[{"role":"user","content":"hi"},{"role":"assistant","content":"let me look","phase":"commentary"}]`})
+}
+
+// The samples are messages of a version 1 conversation, which must go on being replayed.
+func TestSavedReasoningIsReplayed(t *testing.T) {
+	var samples struct{ Chat, Responses llm.Message }
+	data, err := os.ReadFile("testdata/messages-v1.json")
+	if err := errors.Join(err, json.Unmarshal(data, &samples)); err != nil {
+		t.Fatal(err)
+	}
+	s := wiretest.Serve(wiretest.Events(says("ok"), done), wiretest.Events(completed))
+
+	wiretest.Generate(t, at(t, s, Options{API: ChatCompletions}), ask(samples.Chat))
+	s.Last().Has(t, map[string]string{"messages": `[{"role":"user","content":"hi"},
+		{"role":"assistant","content":"<think>hm</think>\n\nok","reasoning_details":[{"data":"d","type":"reasoning.encrypted"}],
+		 "tool_calls":[{"id":"1","type":"function","function":{"name":"a","arguments":"{}"},"extra_content":{"google":{"thought_signature":"s"}}}]}]`})
+
+	wiretest.Generate(t, at(t, s, Options{API: Responses}), ask(samples.Responses))
+	s.Last().Has(t, map[string]string{"input": `[{"role":"user","content":"hi"},
+		{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"e"},
+		{"role":"assistant","content":"let me look","phase":"commentary"}]`})
 }
 
 func TestGeminiIsToldOfCallsThatItDidNotSign(t *testing.T) {
