@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/gateway"
@@ -153,6 +154,30 @@ func TestLoginEndsOnAnyReplica(t *testing.T) {
 	r.want(browser.open(strings.Replace(url, first.origin, last.origin, 1)), "200 ")
 	r.equal(ada.call("bank__account", nil), "ok account of ada")
 	r.equal(last.as("ada", oldEra).call("bank__account", nil), "ok account of ada")
+}
+
+// agedLinks stores each login link as if it had been handed out some time ago.
+type agedLinks struct {
+	store.Store
+	age time.Duration
+}
+
+func (a agedLinks) Put(ctx context.Context, key string, value []byte, opts store.PutOptions) (store.Revision, error) {
+	if strings.HasPrefix(key, "gateway/link/") && opts.TTL > 0 {
+		opts.TTL = max(opts.TTL-a.age, time.Nanosecond)
+	}
+	return a.Store.Put(ctx, key, value, opts)
+}
+
+func TestALinkLastsFifteenMinutes(t *testing.T) {
+	t.Parallel()
+	for age, want := range map[time.Duration]string{14 * time.Minute: "logged in", 15 * time.Minute: "has expired"} {
+		r := newRig(t)
+		config := r.newBank().config()
+		config.Store = agedLinks{store.NewMemory(), age}
+		link := r.serve(config, gateway.Options{}).as("ada", newEra).link()
+		r.want(r.browser("ada").open(link), want)
+	}
 }
 
 func TestLoginWithAProgramsOwnIdentity(t *testing.T) {
