@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"runtime"
 	"time"
 
 	"github.com/patchbay/patchbay/internal/script/wire"
@@ -54,6 +55,9 @@ func listen(frames chan<- wire.Frame) {
 			quit(err)
 		}
 		frames <- f
+		// The next read would hold the worker's one processor for milliseconds, until
+		// the runtime took it back. So the script goes first.
+		runtime.Gosched()
 	}
 }
 
