@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"regexp"
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
@@ -44,8 +43,6 @@ func (d *desk) listTools(ctx context.Context) (all []*tool, err error) {
 	return d.withLoginTools(all), err
 }
 
-var legalToolName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
-
 func (d *desk) upstreamTools(ctx context.Context) ([]*tool, error) {
 	listed, err := d.session.Tools(ctx)
 	all := make([]*tool, len(listed))
@@ -55,7 +52,7 @@ func (d *desk) upstreamTools(ctx context.Context) ([]*tool, error) {
 			server = d.status(t.Server)
 		}
 		all[i] = served(t, server)
-		if !d.opts.Unprefixed || !legalToolName.MatchString(t.Name) {
+		if !d.opts.Unprefixed || !servercore.IsToolName(t.Name) {
 			all[i].def.Name = t.Alias
 		}
 	}

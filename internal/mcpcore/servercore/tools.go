@@ -37,7 +37,11 @@ func (t *Tool) taskSupport() mcp.TaskSupport {
 	return t.Def.Execution.TaskSupport
 }
 
-var toolName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
+// A count in this expression would add a millisecond to the start of every process.
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+
+// IsToolName reports whether the protocol allows a tool to have that name.
+func IsToolName(name string) bool { return len(name) <= 128 && toolName.MatchString(name) }
 
 // AddTool adds t, or replaces the tool of its name.
 func (s *Server) AddTool(t *Tool) error {
@@ -62,7 +66,7 @@ func (s *Server) RemoveTool(name string) bool { return s.changed(toolList, s.too
 // prepare checks and completes the definition, and returns its encoding.
 func (t *Tool) prepare(relayed bool) (definition []byte, err error) {
 	def := &t.Def
-	if !toolName.MatchString(def.Name) {
+	if !IsToolName(def.Name) {
 		return nil, errors.New("a name has 1 to 128 characters out of A-Z, a-z, 0-9, _, - and .") //nolint:staticcheck // the dot is one of them
 	}
 	if support := t.taskSupport(); support != mcp.TaskForbidden && support != mcp.TaskOptional && support != mcp.TaskRequired {
