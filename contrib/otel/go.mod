@@ -3,7 +3,7 @@ module github.com/patchbay/patchbay/contrib/otel
 go 1.26.0
 
 require (
-	github.com/patchbay/patchbay v0.0.0-20261225111024-6ed94f2b1c1d
+	github.com/patchbay/patchbay v0.0.0-20261230031937-ed6425b10d20
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0

@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/jackc/pgx/v5 v5.13.0
-	github.com/patchbay/patchbay v0.0.0-20261225111024-6ed94f2b1c1d
+	github.com/patchbay/patchbay v0.0.0-20261230031937-ed6425b10d20
 	go.uber.org/goleak v1.3.0
 	modernc.org/sqlite v1.64.0
 )

@@ -3,7 +3,7 @@ module github.com/patchbay/patchbay/contrib/temporal
 go 1.26.0
 
 require (
-	github.com/patchbay/patchbay v0.0.0-20261225111024-6ed94f2b1c1d
+	github.com/patchbay/patchbay v0.0.0-20261230031937-ed6425b10d20
 	go.temporal.io/api v1.64.4
 	go.temporal.io/sdk v1.53.0
 )
