@@ -17,7 +17,7 @@ func TestRealModelUsesAFuncAndAnswersAnExtract(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	lookup, err := agent.Func("lookup_order", "Get the status of an order", func(_ context.Context, in struct {
+	lookup, err := agent.Func("lookup_order", "Get the city that an order is in", func(_ context.Context, in struct {
 		ID int64 `json:"order_id"`
 	}) (string, error) {
 		t.Logf("the model looked up order %d", in.ID)
@@ -31,7 +31,7 @@ func TestRealModelUsesAFuncAndAnswersAnExtract(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	res, err := bot.Run(t.Context(), nil, llm.User("What is the status of order 4711?"), nil)
+	res, err := bot.Run(t.Context(), nil, llm.User("Which city is order 4711 in?"), nil)
 	if t.Logf("the model answered %q", res.Text); err != nil || !strings.Contains(res.Text, "Lisbon") {
 		t.Errorf("want the city that only the tool knows, got %v", err)
 	}
