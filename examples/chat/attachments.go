@@ -41,6 +41,7 @@ var (
 func (c *chat) message(text string) (llm.Message, error) {
 	var parts []llm.Part
 	seen, room := map[string]bool{}, maxAttachmentBytes
+	pasted := strings.Contains(text, "\n") // as code is, in which an @ is seldom a file
 	for _, match := range mention.FindAllStringSubmatch(text, -1) {
 		word := match[1]
 		if _, err := os.Stat(mentionedPath(word)); err != nil {
@@ -52,7 +53,7 @@ func (c *chat) message(text string) (llm.Message, error) {
 		}
 		seen[path] = true
 		if err := checkRegular(path); err != nil {
-			if pathLike.MatchString(word) && !strings.Contains(text, "\n") { // which pasted code has
+			if pathLike.MatchString(word) && !pasted {
 				return llm.Message{}, fmt.Errorf("%w\nNothing was sent. If @%s is not meant as a file, put it in `backticks`", err, word)
 			}
 			if strings.ContainsAny(word, "./") {
