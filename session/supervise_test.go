@@ -19,6 +19,7 @@ import (
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/internal/sessiontest"
 	"github.com/patchbay/patchbay/mcp"
+	"github.com/patchbay/patchbay/server"
 	"github.com/patchbay/patchbay/session"
 	"github.com/patchbay/patchbay/store"
 )
@@ -58,6 +59,41 @@ func TestCrashShowsStderr(t *testing.T) {
 	}
 	check(s.Restart(t.Context(), "a"))
 	wantText(t, s.Call(t.Context(), "a:echo", text{Text: "x"}), "child says x")
+}
+
+// slowWrites is a store that takes a second over each write.
+type slowWrites struct{ store.Store }
+
+func (s slowWrites) Put(ctx context.Context, key string, value []byte, opts store.PutOptions) (store.Revision, error) {
+	time.Sleep(time.Second)
+	return s.Store.Put(ctx, key, value, opts)
+}
+
+func TestTheStateIsNotReadyOnceARequestHasLostItsConnection(t *testing.T) {
+	for name, request := range map[string]func(context.Context, *session.Session) error{
+		"call": func(ctx context.Context, s *session.Session) error { return s.Call(ctx, "a:crash", nil).Err },
+		"read": func(ctx context.Context, s *session.Session) error {
+			_, err := s.ReadResource(ctx, "a", "test://crash")
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				a := newRig("a")
+				addTool(a.Server, "crash", func(context.Context, none) (string, error) { a.Kill(); return "", nil })
+				check(a.Server.AddResource(mcp.Resource{Name: "crash", URI: "test://crash"}, func(context.Context, *server.Request, string) (*mcp.ReadResourceResult, error) {
+					a.Kill()
+					return new(mcp.ReadResourceResult), nil
+				}))
+				s := openWith(t, session.Options{Store: slowWrites{store.NewMemory()}},
+					session.Server{Name: "a", Endpoint: inProcess(a), Supervision: session.Supervision{Lazy: true, MaxRestarts: -1}})
+				addTool(a.Server, "new", done)
+				time.Sleep(time.Second / 2) // the supervisor is now storing the new catalogue
+				wantEqual(t, "disconnected", errors.Is(request(t.Context(), s), client.ErrDisconnected), true)
+				wantState(t, s, "a", session.Parked)
+			})
+		})
+	}
 }
 
 func TestCrashLoopParks(t *testing.T) {

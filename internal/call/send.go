@@ -74,12 +74,12 @@ func (r *Record) send(ctx context.Context) client.Result {
 	r.giveBack()
 	r.sends++
 	if result.Value == nil {
-		if result.Err = m.Observe(r.conn, result.Err); errors.Is(result.Err, client.ErrDisconnected) {
+		if result.Err = m.Observe(ctx, r.conn, result.Err); errors.Is(result.Err, client.ErrDisconnected) {
 			result.Outcome = client.ProtocolError // even if the host closed it, for hanging
 		}
 		return result
 	}
-	_ = m.Observe(r.conn, nil)
+	_ = m.Observe(ctx, r.conn, nil)
 	if result.Outcome == client.OK {
 		if err := r.checkOutput(ctx, result.Value.StructuredContent); err != nil {
 			result.Outcome, result.Err = client.ProtocolError, err

@@ -32,6 +32,21 @@ func (l *lifecycle) settle(ctx context.Context) error {
 	return l.status.down(l.cfg.Client.Name)
 }
 
+// awaitLoss waits, if c has ended, until the supervisor has recorded that. A caller
+// who is told of a lost connection must not then find the server Ready.
+func (l *lifecycle) awaitLoss(ctx context.Context, c *Conn) {
+	if c.alive() {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.live.Load() == c {
+		if l.waitLocked(ctx) != nil {
+			return
+		}
+	}
+}
+
 // tryAcquire is acquire if that needs no wait. Otherwise it returns nil.
 func (l *lifecycle) tryAcquire() *Conn {
 	if l.cfg.Supervision.IdleStop > 0 {

@@ -97,7 +97,7 @@ func (m *Member) With(ctx context.Context, do func(context.Context, *Conn) error
 		return err
 	}
 	defer m.Release()
-	return m.Observe(c, do(ctx, c))
+	return m.Observe(ctx, c, do(ctx, c))
 }
 
 // Options puts the member's identity before the caller's options, so that a caller

@@ -118,11 +118,12 @@ func (s *Server) Release() { s.life.release() }
 
 // Observe takes in how a request on c ended, and returns its error as the caller
 // is to see it.
-func (s *Server) Observe(c *Conn, err error) error {
+func (s *Server) Observe(ctx context.Context, c *Conn, err error) error {
 	s.life.observe(c, err)
 	if err == nil {
 		return nil
 	}
+	s.life.awaitLoss(ctx, c)
 	if errors.Is(err, context.DeadlineExceeded) {
 		c.suspect.raise()
 	}
