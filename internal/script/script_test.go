@@ -185,10 +185,17 @@ func TestPromiseAllFansOutUpToTheLimit(t *testing.T) {
 func TestNoCallOutlivesItsScript(t *testing.T) {
 	t.Parallel()
 	var running atomic.Int32
-	r := execute(t, Limits{CallsAtOnce: 2}, with("tools.fail(); await tools.echo(); await tools.echo()\ntools.say({a: 1})\ntools.hang()\ntools.say({b: 2})\nreturn 'done'",
+	// The two echoes wait for each other, so fail has left its place when they end.
+	var echoes sync.WaitGroup
+	echoes.Add(2)
+	r := execute(t, Limits{CallsAtOnce: 2}, with("tools.fail(); await Promise.all([tools.echo(), tools.echo()])\ntools.say({a: 1})\ntools.hang()\ntools.say({b: 2})\nreturn 'done'",
 		func(ctx context.Context, c Call) client.Result {
 			running.Add(1)
 			defer running.Add(-1)
+			if c.Name == "echo" {
+				echoes.Done()
+				echoes.Wait()
+			}
 			return basic(ctx, c)
 		}))
 	wantTold(t, r, client.OK, "done", "without awaiting", "fail", `line 2: say {"a":1}: succeeded`, "line 3: hang {}: may have run", `line 4: say {"b":2}: not run`)
