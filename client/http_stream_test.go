@@ -1,12 +1,14 @@
 package client_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/patchbay/patchbay/client"
 	"github.com/patchbay/patchbay/mcp"
@@ -31,6 +33,25 @@ func TestHTTPCallsSurviveABadGETStream(t *testing.T) {
 				t.Error("the session was given up")
 			}
 		})
+	}
+}
+
+func TestHTTPALostMessageOnTheGETStreamEndsNoCall(t *testing.T) {
+	t.Parallel()
+	inFlight := make(chan struct{})
+	s := newWebServer(t, webHandshake, webHooks{
+		"GET": func(r *webRequest) {
+			r.stream(": open\n\n")
+			<-inFlight
+			r.stream(`data: {"jsonrpc":"2.0","method":"notifications/c` + "\n\n")
+			r.stream(`data: {"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"bad JSON"}}` + "\n\n")
+			r.stall()
+		},
+		"odd": func(r *webRequest) { close(inFlight); r.stall() },
+	})
+	// A call that might have lost its answer is given one second.
+	if r := s.connect(t).Call(t.Context(), "odd", nil, client.WithTimeout(2*time.Second)); !errors.Is(r.Err, context.DeadlineExceeded) {
+		t.Errorf("the call did not get its time: %v", r.Err)
 	}
 }
 

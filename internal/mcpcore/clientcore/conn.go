@@ -56,6 +56,7 @@ type Conn struct {
 
 	traced    bool // the Logger wants every message
 	overheard overheard
+	paired    atomic.Bool // the wire is [transport.Paired]
 
 	life context.Context // ends with the connection, and its cause says why
 	end  context.CancelCauseFunc
@@ -111,6 +112,8 @@ func Open(ctx context.Context, cfg Config, dial Dialer, pin, hint string) (*Conn
 		close(c.dialed)
 		return nil, err
 	}
+	_, paired := wire.(transport.Paired)
+	c.paired.Store(paired)
 	if c.wire = wire; c.traced {
 		c.wire = tapped{wire, c}
 	}

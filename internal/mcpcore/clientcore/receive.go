@@ -172,6 +172,9 @@ func (c *Conn) lost(id []byte, err error) {
 		c.settle(codec.Int(id), nil, err, true)
 		return
 	}
+	if c.paired.Load() {
+		return // it came on the GET stream, and was no answer
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, k := range c.calls {

@@ -50,6 +50,9 @@ func (c *streamable) Send(ctx context.Context, m *transport.Message) error {
 	return c.send(ctx, m, session)
 }
 
+// Paired implements [transport.Paired].
+func (*streamable) Paired() {}
+
 func (c *streamable) Abandon(id int64) (told bool) { return c.abandon(id) }
 
 func (c *streamable) post(p *post) {

@@ -49,6 +49,10 @@ type Conn interface {
 	Close() error
 }
 
+// Paired is a Conn on which each answer comes in the response to its own request,
+// so that a message from elsewhere cannot be one.
+type Paired interface{ Paired() }
+
 // Receiver takes what a Conn reads. Its methods do not block, and may be called
 // from several goroutines.
 type Receiver interface {
