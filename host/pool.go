@@ -100,11 +100,7 @@ func (p *Pool) Get(ctx context.Context, opts *SessionOptions) (s *session.Sessio
 		if isNew {
 			err = p.connect(ctx, e)
 		} else {
-			select {
-			case <-e.ready:
-			case <-ctx.Done():
-				err = ctx.Err()
-			}
+			err = e.await(ctx)
 		}
 		if err == nil && e.session != nil {
 			return e.session, sync.OnceFunc(func() { p.release(e) }), nil
@@ -195,20 +191,48 @@ func (p *Pool) connect(ctx context.Context, e *pooled) (err error) {
 		}
 		close(e.ready)
 	}()
-	if err := ctx.Err(); err != nil {
+	if err := p.takeSlot(ctx); err != nil {
 		return err
-	}
-	select {
-	case p.slots <- struct{}{}:
-	case <-p.done:
-		return errClosed
-	case <-ctx.Done():
-		return fmt.Errorf("host: %w: %w", &mcp.LimitError{Limit: "Sessions in a pool", Max: int64(p.opts.Max)}, ctx.Err())
 	}
 	if s, err = p.host.Connect(ctx, &e.opts); err != nil {
 		<-p.slots
 	}
 	return err
+}
+
+// takeSlot waits for room. Room that is free is taken even after ctx's deadline.
+func (p *Pool) takeSlot(ctx context.Context) error {
+	if err := ctx.Err(); errors.Is(err, context.Canceled) {
+		return err
+	}
+	select {
+	case p.slots <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case p.slots <- struct{}{}:
+		return nil
+	case <-p.done:
+		return errClosed
+	case <-ctx.Done():
+		return fmt.Errorf("host: %w: %w", &mcp.LimitError{Limit: "Sessions in a pool", Max: int64(p.opts.Max)}, ctx.Err())
+	}
+}
+
+// await waits until whoever added e has connected it, or failed to.
+func (e *pooled) await(ctx context.Context) error {
+	select {
+	case <-e.ready:
+		return nil
+	default:
+	}
+	select {
+	case <-e.ready:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (p *Pool) release(e *pooled) {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ type Session struct {
 // them is required. If it is canceled, Connect fails.
 func Connect(ctx context.Context, servers []Server, opts *Options) (*Session, error) {
 	s := &Session{opts: opts.orDefault(), commons: upstream.CommonsOf(ctx)}
-	if err := errors.Join(ctx.Err(), s.opts.validate()); err != nil {
+	if err := errors.Join(canceled(ctx), s.opts.validate()); err != nil {
 		return nil, err
 	}
 	s.life, s.end = context.WithCancel(context.Background())
@@ -67,17 +68,21 @@ func Connect(ctx context.Context, servers []Server, opts *Options) (*Session, er
 			return nil
 		})
 	}
-	err = group.Wait()
-	if err == nil && errors.Is(ctx.Err(), context.Canceled) {
-		err = ctx.Err()
-	}
-	if err != nil {
+	if err = cmp.Or(group.Wait(), canceled(ctx)); err != nil {
 		s.opts.OnClose = nil // nobody ever had this Session
 		s.Close()
 		return nil, err
 	}
 	s.warnOfIdlePatterns(ctx)
 	return s, nil
+}
+
+// canceled returns ctx's error, unless only its deadline has passed.
+func canceled(ctx context.Context) error {
+	if err := ctx.Err(); errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
 }
 
 func mergeHandlers(own, fallback client.Handlers) client.Handlers {

@@ -38,6 +38,13 @@ func TestConnectContextBoundsOnlyTheWait(t *testing.T) {
 		wantFailure(t, s.Call(t.Context(), "late:echo", text{Text: "x"}, client.WithTimeout(time.Second)), client.ProtocolError, context.DeadlineExceeded)
 		wantText(t, s.Call(t.Context(), "late:echo", text{Text: "x"}), "late says x")
 
+		impatient := must(session.Connect(ctx, servers, nil)) // its deadline has passed already
+		defer impatient.Close()
+		wantText(t, impatient.Call(t.Context(), "late:echo", text{Text: "x"}), "late says x")
+		if _, err := session.Connect(ctx, []session.Server{{Name: "late", Endpoint: servers[1].Endpoint, Required: true}}, nil); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatal(err)
+		}
+
 		ctx, cancel = context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
 		if _, err := session.Connect(ctx, servers, nil); !errors.Is(err, context.Canceled) {
@@ -81,7 +88,7 @@ func TestTheStateIsNotReadyOnceARequestHasLostItsConnection(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				a := newRig("a")
 				addTool(a.Server, "crash", func(context.Context, none) (string, error) { a.Kill(); return "", nil })
-				check(a.Server.AddResource(mcp.Resource{Name: "crash", URI: "test://crash"}, func(context.Context, *server.Request, string) (*mcp.ReadResourceResult, error) {
+				check(a.AddResource(mcp.Resource{Name: "crash", URI: "test://crash"}, func(context.Context, *server.Request, string) (*mcp.ReadResourceResult, error) {
 					a.Kill()
 					return new(mcp.ReadResourceResult), nil
 				}))
