@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/patchbay/patchbay/host"
 	"github.com/patchbay/patchbay/internal/mcpcore/servercore"
@@ -29,6 +31,7 @@ type desks struct {
 	life     context.Context
 	end      context.CancelFunc
 	running  sync.WaitGroup
+	taking   singleflight.Group // by seat and user
 
 	mu       sync.Mutex
 	rules    []host.UserPolicy
@@ -110,8 +113,10 @@ func (t *desks) get(ctx context.Context, user User) (d *desk, release func(), er
 			return nil, nil, servercore.ErrClosed
 		}
 		if s == nil || !s.desk.lease.share() {
-			if s, err = t.take(ctx, user, name); err != nil {
+			if s, err = t.takeOrWait(ctx, user, name); err != nil {
 				return nil, nil, err
+			} else if s == nil {
+				continue
 			}
 		}
 		if d = s.desk; !t.fits(s, user) { // the rules have changed meanwhile
@@ -148,6 +153,19 @@ func (t *desks) fits(s *seat, user User) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return s.place == place(t.rules, user)
+}
+
+// takeOrWait is take for the first of the requests that come together. The others
+// share its failure, or get no seat and look again: a wait of their own would end
+// a moment before the Session opens without its slow servers.
+func (t *desks) takeOrWait(ctx context.Context, user User, name string) (s *seat, err error) {
+	_, shared, _ := t.taking.Do(name+" "+user.ID, func() (any, error) {
+		if s, err = t.take(ctx, user, name); ctx.Err() != nil {
+			return nil, nil // its client has left, which is no reason for the others to fail
+		}
+		return nil, err
+	})
+	return s, cmp.Or(err, shared)
 }
 
 // take gets a Session from the pool, and returns its seat with the lease held.

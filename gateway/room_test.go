@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/patchbay/patchbay/gateway"
+	"github.com/patchbay/patchbay/host"
+	"github.com/patchbay/patchbay/internal/sessiontest"
 )
 
 func TestOneUserCannotTakeAllTheRoom(t *testing.T) {
@@ -88,6 +90,22 @@ func TestTheIdlestUserMakesRoom(t *testing.T) {
 	r.want(s.hello("eve").String(), "503 ", "over the limit")
 	close(r.up.release)
 	r.eventually(func() bool { return s.hello("eve").status == 200 })
+}
+
+func TestASlowUpstreamFailsNoneOfAUsersFirstRequests(t *testing.T) {
+	t.Parallel()
+	for _, wait := range []time.Duration{time.Nanosecond, 20 * time.Millisecond} {
+		r := newRig(t)
+		config := host.Options{Servers: []host.Server{{Name: "slow", InProcess: sessiontest.Late{StreamServer: r.up.Server, Delay: time.Hour}}}}
+		s := r.serve(config, gateway.Options{Identify: byToken, Limits: gateway.Limits{Start: wait}})
+		for user := range 20 {
+			var requests sync.WaitGroup
+			for range 8 {
+				requests.Go(func() { r.want(s.hello(fmt.Sprint("user", user)).String(), "200 ") })
+			}
+			requests.Wait()
+		}
+	}
 }
 
 func TestAnIdleUsersServersStop(t *testing.T) {
