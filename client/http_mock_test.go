@@ -32,6 +32,7 @@ type webRequest struct {
 	ID     json.RawMessage
 	Method string // of the message, or else of the HTTP request
 	Params struct{ Name string }
+	Result struct{ Content struct{ Asker string } }
 }
 
 func (r *webRequest) response(result string) string {

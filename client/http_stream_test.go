@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/patchbay/patchbay/client"
+	"github.com/patchbay/patchbay/elicitation"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -92,6 +94,49 @@ func TestHTTPIdleClientFollowsARedeploy(t *testing.T) {
 	close(redeployed)
 	if session := webAwait(t, listening); session != "session-1" {
 		t.Errorf("listens in %s", session)
+	}
+}
+
+func TestHTTPAnAnswerGoesToTheSessionThatAsked(t *testing.T) {
+	begun, renewed, answers := make(chan struct{}), make(chan struct{}), make(chan string, 2)
+	ask := func(r *webRequest) { // each session numbers its questions from 1
+		r.stream(fmt.Sprintf(`data: {"jsonrpc":"2.0","id":1,"method":"elicitation/create","params":{"message":%q,`+
+			`"requestedSchema":{"type":"object","properties":{"asker":{"type":"string"}}}}}`+"\n\n", r.http.Header.Get("Mcp-Session-Id")))
+		r.stall()
+	}
+	note := func(r *webRequest) {
+		answers <- r.http.Header.Get("Mcp-Session-Id") + " gets the answer for " + r.Result.Content.Asker
+	}
+	s := newWebServer(t, webHandshake, webHooks{
+		"odd":  func(r *webRequest) { close(begun); <-renewed; ask(r) },
+		"ok":   func(r *webRequest) { close(renewed); ask(r) },
+		"POST": note,
+	})
+	s.expired = func(r *webRequest) {
+		if r.w.WriteHeader(http.StatusNotFound); r.Method == http.MethodPost {
+			note(r)
+		}
+	}
+	var open atomic.Int32
+	both := make(chan struct{})
+	form := func(ctx context.Context, form *elicitation.Form) (elicitation.Answer, error) {
+		if open.Add(1) == 2 {
+			close(both)
+		}
+		select {
+		case <-both:
+		case <-ctx.Done():
+		}
+		return elicitation.Answer{Action: elicitation.Accept, Values: map[string]any{"asker": form.Message}}, nil
+	}
+	c := webConnect(t, client.Endpoint{URL: s.URL}, &client.Options{Handlers: client.Handlers{Elicitation: elicitation.Handler{Form: form}}})
+	c.Start(t.Context(), "odd", nil)
+	webAwait(t, begun)
+	s.deploy.Add(1)
+	c.Start(t.Context(), "ok", nil)
+	got := []string{webAwait(t, answers), webAwait(t, answers)}
+	if slices.Sort(got); !slices.Equal(got, []string{"session-0 gets the answer for session-0", "session-1 gets the answer for session-1"}) {
+		t.Errorf("%q", got)
 	}
 }
 

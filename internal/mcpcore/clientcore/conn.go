@@ -56,7 +56,6 @@ type Conn struct {
 
 	traced    bool // the Logger wants every message
 	overheard overheard
-	paired    atomic.Bool // the wire is [transport.Paired]
 
 	life context.Context // ends with the connection, and its cause says why
 	end  context.CancelCauseFunc
@@ -78,8 +77,8 @@ type Conn struct {
 	calls     map[int64]*call  // by request id, and by progress token
 	spare     []*call
 	tasks     map[string]*call
-	questions map[string]*question // by the server's request id
-	asked     int                  // the bytes of the questions that are open
+	questions map[questionID]*question
+	asked     int // the bytes of the questions that are open
 	strays    map[Responder]time.Time
 	visits    map[string]chan struct{} // by elicitation id
 	watched   map[string]context.CancelFunc
@@ -99,7 +98,7 @@ func Open(ctx context.Context, cfg Config, dial Dialer, pin, hint string) (*Conn
 		retry:     make(chan struct{}),
 		calls:     map[int64]*call{},
 		tasks:     map[string]*call{},
-		questions: map[string]*question{},
+		questions: map[questionID]*question{},
 		strays:    map[Responder]time.Time{},
 		visits:    map[string]chan struct{}{},
 		watched:   map[string]context.CancelFunc{},
@@ -112,8 +111,6 @@ func Open(ctx context.Context, cfg Config, dial Dialer, pin, hint string) (*Conn
 		close(c.dialed)
 		return nil, err
 	}
-	_, paired := wire.(transport.Paired)
-	c.paired.Store(paired)
 	if c.wire = wire; c.traced {
 		c.wire = tapped{wire, c}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/patchbay/patchbay/internal/backoff"
 	"github.com/patchbay/patchbay/internal/mcpcore/codec"
+	"github.com/patchbay/patchbay/internal/mcpcore/transport"
 	"github.com/patchbay/patchbay/mcp"
 )
 
@@ -144,7 +145,7 @@ func (c *Conn) receiveAcknowledgment(params []byte, via int64) {
 // listsChanged reports that any list may have changed unseen.
 func (c *Conn) listsChanged() {
 	caps := &c.Info().Capabilities
-	c.receiveNotification(mcp.NotifyToolsChanged, nil, 0)
+	c.receiveNotification(mcp.NotifyToolsChanged, nil, transport.Source{})
 	if caps.Prompts != nil {
 		c.cfg.OnNotify(mcp.NotifyPromptsChanged, nil)
 	}

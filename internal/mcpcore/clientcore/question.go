@@ -19,6 +19,9 @@ var (
 	errAbandoned = errors.New("the call that led to this request has ended")
 )
 
+// A questionID names a server's request. Each protocol session numbers its own anew.
+type questionID struct{ session, id string }
+
 // question is a request from a server of the handshake era.
 type question struct {
 	cancel    context.CancelCauseFunc
@@ -89,8 +92,7 @@ func (k *call) withdrawQuestions() {
 	c.strays[k.Responder] = now.Add(linger)
 }
 
-// forgetQuestions withdraws the questions of a protocol session that is gone. The
-// next one numbers its own anew, and would take their answers for its own.
+// forgetQuestions withdraws the questions of a protocol session that is gone.
 func (c *Conn) forgetQuestions() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -110,21 +112,22 @@ func (k *call) leaveQuestions() {
 	}
 }
 
-func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
+func (c *Conn) receiveRequest(env *codec.Envelope, from transport.Source, replies *batch) {
 	rev := c.Revision()
 	id, ask := bytes.Clone(env.ID), Question{Method: string(env.Method), Params: bytes.Clone(env.Params), Revision: rev}
+	key := questionID{from.Session, string(id)}
 	c.mu.Lock()
-	if rev.Stateless || c.questions[string(id)] != nil {
+	if rev.Stateless || c.questions[key] != nil {
 		c.mu.Unlock()
 		c.cfg.Logger.Warn("ignored a request that the server may not send now", "method", ask.Method)
 		return
 	}
 	if err := c.admit(len(ask.Params)); err != nil {
 		c.mu.Unlock()
-		c.refuse(id, err)
+		c.refuse(id, from.Session, err)
 		return
 	}
-	responder, calls := c.attribute(ask.Params, via)
+	responder, calls := c.attribute(ask.Params, from.Request)
 	base := context.Background()
 	ask.Origin.Server = c.cfg.Name
 	if len(calls) == 1 && calls[0].mayAsk() {
@@ -132,7 +135,7 @@ func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
 	}
 	ctx, cancel := context.WithCancelCause(base)
 	q := &question{cancel: cancel}
-	c.questions[string(id)] = q
+	c.questions[key] = q
 	var resumes []func()
 	if ask.Method == mcp.MethodElicit || ask.Method == mcp.MethodCreateMessage {
 		for _, k := range calls {
@@ -160,14 +163,14 @@ func (c *Conn) receiveRequest(env *codec.Envelope, via int64, replies *batch) {
 		if replies != nil {
 			replies.add(reply)
 		} else {
-			c.respond(reply)
+			c.respond(reply, from.Session)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		cancel(nil)
 		c.asked -= len(ask.Params)
-		if c.questions[string(id)] == q {
-			delete(c.questions, string(id))
+		if c.questions[key] == q {
+			delete(c.questions, key)
 		}
 		for _, k := range calls {
 			k.questions = slices.DeleteFunc(k.questions, func(other *question) bool { return other == q })
@@ -190,13 +193,13 @@ func (c *Conn) admit(size int) error {
 
 // refuse tells the server why its request is not served, if that needs no wait:
 // a flood must not pile up refusals.
-func (c *Conn) refuse(id []byte, why error) {
+func (c *Conn) refuse(id []byte, session string, why error) {
 	c.cfg.Logger.Warn("refused a request", "error", why)
 	select {
 	case <-c.dialed:
 		if c.wire != nil && c.wire.Full() == nil {
 			refusal := codec.AppendError(nil, id, mcp.Errorf(mcp.CodeInternalError, "%v", why))
-			_ = c.wire.Send(c.life, &transport.Message{Data: refusal, Revision: c.Revision()}) // it is logged already
+			_ = c.wire.Send(c.life, &transport.Message{Data: refusal, Session: session, Revision: c.Revision()}) // it is logged already
 		}
 	default:
 	}
@@ -242,20 +245,20 @@ func relate(result, params []byte) []byte {
 }
 
 // respond sends a response, if there is one, as soon as there is room.
-func (c *Conn) respond(data []byte) {
+func (c *Conn) respond(data []byte, session string) {
 	if data == nil || !c.awaitDial() || c.awaitRoom(c.life) != nil {
 		return
 	}
-	if err := c.wire.Send(c.life, &transport.Message{Data: data, Revision: c.Revision()}); err != nil {
+	if err := c.wire.Send(c.life, &transport.Message{Data: data, Session: session, Revision: c.Revision()}); err != nil {
 		c.cfg.Logger.Debug("could not send a response", "error", err)
 	}
 }
 
 // receiveCancel handles a server that withdraws its own request or, where it has
 // none, ends one of the client's subscriptions.
-func (c *Conn) receiveCancel(id []byte) {
+func (c *Conn) receiveCancel(id []byte, session string) {
 	c.mu.Lock()
-	q, k := c.questions[string(id)], c.calls[codec.Int(id)]
+	q, k := c.questions[questionID{session, string(id)}], c.calls[codec.Int(id)]
 	listening := k != nil && k.Method == mcp.MethodListen
 	c.mu.Unlock()
 	if q != nil {
@@ -267,7 +270,8 @@ func (c *Conn) receiveCancel(id []byte) {
 
 // batch gathers the responses to a batch of requests.
 type batch struct {
-	conn *Conn
+	conn    *Conn
+	session string
 
 	mu   sync.Mutex
 	open int // responses still to come, and one for the reader
@@ -290,6 +294,6 @@ func (b *batch) add(response []byte) {
 	}
 	if b.open--; b.open == 0 && b.data != nil {
 		b.data[0] = '['
-		b.conn.Go(func() { b.conn.respond(append(b.data, ']')) })
+		b.conn.Go(func() { b.conn.respond(append(b.data, ']'), b.session) })
 	}
 }

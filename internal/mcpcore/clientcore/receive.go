@@ -21,7 +21,7 @@ const (
 // receiver is the Conn as its transport sees it.
 type receiver struct{ *Conn }
 
-func (r receiver) Receive(data []byte, owned bool, via int64) (settled bool) {
+func (r receiver) Receive(data []byte, owned bool, from transport.Source) (settled bool) {
 	if r.traced {
 		r.logTraffic(TrafficReceived, string(data))
 	}
@@ -29,23 +29,23 @@ func (r receiver) Receive(data []byte, owned bool, via int64) (settled bool) {
 		r.overhear(data)
 	}
 	if !codec.IsArray(data) {
-		r.receive(data, owned, via, nil)
+		r.receive(data, owned, from, nil)
 	} else if err := codec.Valid(data, r.cfg.Limits.Depth); err != nil {
-		r.unreadable(data, via, err)
+		r.unreadable(data, from, err)
 	} else {
-		replies := &batch{conn: r.Conn, open: 1}
+		replies := &batch{conn: r.Conn, session: from.Session, open: 1}
 		for message := range codec.Elements(data) {
-			r.receive(message, false, via, replies)
+			r.receive(message, false, from, replies)
 		}
 		replies.add(nil)
 	}
-	if via == 0 {
+	if from.Request == 0 {
 		return false
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	k := r.calls[via]
-	return k == nil || k.id != via || k.settled
+	k := r.calls[from.Request]
+	return k == nil || k.id != from.Request || k.settled
 }
 
 func (r receiver) Failed(id int64, err error, mayHaveRun bool) {
@@ -94,44 +94,44 @@ func (c *Conn) awaitDial() bool {
 	return c.wire != nil
 }
 
-func (c *Conn) receive(data []byte, owned bool, via int64, replies *batch) {
+func (c *Conn) receive(data []byte, owned bool, from transport.Source, replies *batch) {
 	env, err := codec.Parse(data, c.cfg.Limits.Depth)
 	switch {
 	case err != nil:
-		c.unreadable(data, via, err)
+		c.unreadable(data, from, err)
 	case env.Result != nil:
 		if !owned {
 			env.Result = bytes.Clone(env.Result)
 		}
 		c.settle(codec.Int(env.ID), env.Result, nil, true)
-	case env.Version == nil && via == 0 && !bytes.ContainsRune(env.Method, '/') && codec.Get(env.Error, "code") == nil:
+	case env.Version == nil && from.Request == 0 && !bytes.ContainsRune(env.Method, '/') && codec.Get(env.Error, "code") == nil:
 		c.skip(data) // a line of a log in JSON, which happens to have such a key
 	case env.Error != nil:
-		c.receiveError(env.ID, via, codec.DecodeError(env.Error))
+		c.receiveError(env.ID, from, codec.DecodeError(env.Error))
 	case env.ID != nil:
-		c.receiveRequest(&env, via, replies)
+		c.receiveRequest(&env, from, replies)
 	default:
-		c.receiveNotification(string(env.Method), env.Params, via)
+		c.receiveNotification(string(env.Method), env.Params, from)
 	}
 }
 
-func (c *Conn) receiveError(id []byte, via int64, err *mcp.Error) {
+func (c *Conn) receiveError(id []byte, from transport.Source, err *mcp.Error) {
 	n := codec.Int(id)
 	if n == 0 {
-		n = via
+		n = from.Request
 	}
 	switch {
 	case n != 0:
 		c.settle(n, nil, err, !transport.TurnedAway(err, id != nil))
 	case id == nil && (err.Code == mcp.CodeParseError || err.Code == mcp.CodeInvalidRequest || c.agreed.Load() == nil):
-		c.lost(nil, err)
+		c.lost(nil, from, err)
 	default:
 		c.cfg.Logger.Warn("the server sent an error for no request", "error", err)
 	}
 }
 
 // unreadable deals with data that did not parse.
-func (c *Conn) unreadable(data []byte, via int64, cause error) {
+func (c *Conn) unreadable(data []byte, from transport.Source, cause error) {
 	_, limited := errors.AsType[*mcp.LimitError](cause)
 	env, _ := codec.Parse(data, c.cfg.Limits.Depth)
 	meant := bytes.Contains(data, []byte(`"jsonrpc"`)) || env.ID != nil && (env.Result != nil || env.Error != nil)
@@ -142,10 +142,10 @@ func (c *Conn) unreadable(data []byte, via int64, cause error) {
 	case request || !meant:
 		c.skip(data)
 		c.doubt(codec.Int(codec.Buried(data)))
-	case via != 0:
-		c.settle(via, nil, err, true)
+	case from.Request != 0:
+		c.settle(from.Request, nil, err, true)
 	default:
-		c.lost(id, err)
+		c.lost(id, from, err)
 	}
 }
 
@@ -166,14 +166,14 @@ func (c *Conn) doubt(id int64) {
 
 // lost ends the request whose answer could not be used. If its id is not known,
 // it may have been any, so each must show soon that it is alive.
-func (c *Conn) lost(id []byte, err error) {
+func (c *Conn) lost(id []byte, from transport.Source, err error) {
 	c.cfg.Logger.Warn("lost a message", "error", err)
 	if id != nil {
 		c.settle(codec.Int(id), nil, err, true)
 		return
 	}
-	if c.paired.Load() {
-		return // it came on the GET stream, and was no answer
+	if from.Aside {
+		return // it was no answer
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -185,14 +185,14 @@ func (c *Conn) lost(id []byte, err error) {
 	}
 }
 
-func (c *Conn) receiveNotification(method string, params []byte, via int64) {
+func (c *Conn) receiveNotification(method string, params []byte, from transport.Source) {
 	switch method {
 	case mcp.NotifyProgress:
 		c.receiveProgress(params)
 	case mcp.NotifyCancelled:
-		c.receiveCancel(codec.Get(params, "requestId"))
+		c.receiveCancel(codec.Get(params, "requestId"), from.Session)
 	case mcp.NotifyAcknowledged:
-		c.receiveAcknowledgment(params, via)
+		c.receiveAcknowledgment(params, from.Request)
 	case mcp.NotifyTask, mcp.NotifyTaskStatus:
 		c.receiveTaskNews(codec.Unquote(codec.Get(params, "taskId")))
 	case mcp.NotifyElicitationComplete:
@@ -201,7 +201,7 @@ func (c *Conn) receiveNotification(method string, params []byte, via int64) {
 		c.toolChanges.Add(1)
 		c.cfg.OnNotify(method, params)
 	default:
-		if method != mcp.NotifyLog || !c.receiveLog(params, via) {
+		if method != mcp.NotifyLog || !c.receiveLog(params, from.Request) {
 			c.cfg.OnNotify(method, params)
 		}
 	}

@@ -130,7 +130,7 @@ func (s *stream) read(in io.Reader) {
 	for {
 		data, owned, err := lines.Next()
 		if err == nil {
-			s.receiver.Receive(data, owned, 0)
+			s.receiver.Receive(data, owned, transport.Source{})
 			continue
 		}
 		long, ok := errors.AsType[*line.TooLongError](err)
@@ -138,7 +138,7 @@ func (s *stream) read(in io.Reader) {
 		case ok && long.Request:
 			s.receiver.cfg.Logger.Warn("skipped a message", "error", err)
 		case ok:
-			s.receiver.lost(long.ID, fmt.Errorf("the server sent an unreadable message: %w", err))
+			s.receiver.lost(long.ID, transport.Source{}, fmt.Errorf("the server sent an unreadable message: %w", err))
 		case errors.Is(err, io.EOF):
 			s.fail(errors.New("the server closed its output"))
 			return

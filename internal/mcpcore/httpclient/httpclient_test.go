@@ -38,11 +38,11 @@ type recorder struct {
 
 func newRecorder() recorder { return recorder{make(chan ending, 8), make(chan int64, 8)} }
 
-func (r recorder) Receive([]byte, bool, int64) bool    { r.ended <- ending{}; return true }
-func (r recorder) Failed(_ int64, err error, ran bool) { r.ended <- ending{err, ran} }
-func (r recorder) Closed(err error)                    { r.ended <- ending{err: err} }
-func (recorder) Listening(error) <-chan struct{}       { return nil }
-func (r recorder) Pause(id int64) func()               { r.paused <- id; return func() {} }
+func (r recorder) Receive([]byte, bool, transport.Source) bool { r.ended <- ending{}; return true }
+func (r recorder) Failed(_ int64, err error, ran bool)         { r.ended <- ending{err, ran} }
+func (r recorder) Closed(err error)                            { r.ended <- ending{err: err} }
+func (recorder) Listening(error) <-chan struct{}               { return nil }
+func (r recorder) Pause(id int64) func()                       { r.paused <- id; return func() {} }
 
 func (f roundTrip) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 

@@ -94,7 +94,7 @@ func (c *legacy) read(events *sse.Reader, body io.Closer) {
 			return
 		}
 		if isMessage(event) {
-			c.recv.Receive(event.Data, true, 0)
+			c.recv.Receive(event.Data, true, transport.Source{})
 		}
 	}
 }

@@ -47,6 +47,8 @@ type post struct {
 
 func (p *post) stateless() bool { return p.revision != nil && p.revision.Stateless }
 
+func (p *post) source() transport.Source { return transport.Source{Request: p.id, Session: p.session} }
+
 // Run delivers the message when its turn has come.
 func (p *post) Run() {
 	defer p.finish(p)

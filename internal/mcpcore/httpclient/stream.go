@@ -50,8 +50,8 @@ func (at *cursor) mark(h http.Header) http.Header {
 }
 
 // pump passes the messages of one response to the receiver, and closes it. It
-// returns nil once request via is settled, and else why the response ended.
-func (c *streamable) pump(resp *http.Response, at *cursor, via int64, hangUp func()) error {
+// returns nil once from.Request is settled, and else why the response ended.
+func (c *streamable) pump(resp *http.Response, at *cursor, from transport.Source, hangUp func()) error {
 	r := readers.Get().(*sse.Reader)
 	r.Reset(resp.Body, c.max, at.lastID)
 	defer func() {
@@ -73,7 +73,7 @@ func (c *streamable) pump(resp *http.Response, at *cursor, via int64, hangUp fun
 			return nil
 		case err != nil:
 			return c.broken(err)
-		case isMessage(event) && c.recv.Receive(event.Data, true, via) && via != 0 && !settled:
+		case isMessage(event) && c.recv.Receive(event.Data, true, from) && from.Request != 0 && !settled:
 			settled = true
 			defer time.AfterFunc(lingerTime, hangUp).Stop()
 		}
@@ -86,7 +86,7 @@ func isMessage(event sse.Event) bool { return event.Type == "" || event.Type == 
 // revision and the server allow. It never sends the request again.
 func (c *streamable) follow(p *post, resp *http.Response) {
 	var at cursor
-	err := c.pump(resp, &at, p.id, p.cancel)
+	err := c.pump(resp, &at, p.source(), p.cancel)
 	for err != nil {
 		resumable := at.lastID != "" && !p.stateless() && errors.Is(err, transport.ErrDisconnected)
 		if !resumable || at.failures >= maxResumes || !sleep(p.ctx, at.delay()) {
@@ -109,7 +109,7 @@ func (c *streamable) resume(p *post, at *cursor) error {
 		return fmt.Errorf("%w: the server's stream ended early and could not be resumed: %s", transport.ErrDisconnected, err.Error())
 	}
 	before := at.lastID
-	err = c.pump(resp, at, p.id, p.cancel)
+	err = c.pump(resp, at, p.source(), p.cancel)
 	// A server that names a delay may be polled for as long as the call lasts.
 	if at.lastID != before || at.retry > 0 {
 		at.failures = 0
@@ -165,7 +165,7 @@ func (c *streamable) listen(ctx context.Context, p *post, opened func()) {
 			worked = true
 			c.recv.Listening(nil)
 			before, start := at.lastID, time.Now()
-			err = c.pump(resp, &at, 0, nil)
+			err = c.pump(resp, &at, transport.Source{Aside: true, Session: p.session}, nil)
 			if at.lastID != before || time.Since(start) > time.Second {
 				at.failures = 0
 			}

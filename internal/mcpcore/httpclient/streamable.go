@@ -38,8 +38,8 @@ func NewStreamable(cfg Config, recv transport.Receiver) (transport.Conn, error) 
 }
 
 func (c *streamable) Send(ctx context.Context, m *transport.Message) error {
-	session := ""
-	if m.Method != mcp.MethodInitialize && (m.Revision == nil || !m.Revision.Stateless) {
+	session := m.Session
+	if m.Method != "" && m.Method != mcp.MethodInitialize && (m.Revision == nil || !m.Revision.Stateless) {
 		c.state.Lock()
 		if m.Method == mcp.NotifyInitialized {
 			c.session, c.revision = c.offered, m.Revision
@@ -49,9 +49,6 @@ func (c *streamable) Send(ctx context.Context, m *transport.Message) error {
 	}
 	return c.send(ctx, m, session)
 }
-
-// Paired implements [transport.Paired].
-func (*streamable) Paired() {}
 
 func (c *streamable) Abandon(id int64) (told bool) { return c.abandon(id) }
 
@@ -102,7 +99,7 @@ func (c *streamable) receive(p *post, resp *http.Response) {
 		err = errors.New("the reply is empty")
 	case data[0] != '{' && data[0] != '[':
 		err = describe(data[:min(len(data), excerptBytes)], p.knownSecrets())
-	case c.recv.Receive(data, true, p.id):
+	case c.recv.Receive(data, true, p.source()):
 		return
 	default:
 		err = errors.New("the reply is not a response to this request")

@@ -19,6 +19,7 @@ type Message struct {
 	Data     []byte             // without a newline; valid only until Send returns
 	ID       int64              // of a request; zero if nobody waits for an answer
 	Method   string             // empty for a response
+	Session  string             // of a response: that of its request's Source
 	Name     string             // for Mcp-Name, not yet encoded; empty if the method has none
 	Header   http.Header        // further headers, ready to send; may be nil
 	Revision *revision.Revision // nil for initialize, which opens a new protocol session
@@ -49,18 +50,21 @@ type Conn interface {
 	Close() error
 }
 
-// Paired is a Conn on which each answer comes in the response to its own request,
-// so that a message from elsewhere cannot be one.
-type Paired interface{ Paired() }
+// A Source says how an incoming message came. It is zero where one stream carries all.
+type Source struct {
+	Request int64  // the one whose response carried it, or zero
+	Aside   bool   // it came on a stream that carries no answers
+	Session string // the protocol session; each numbers the server's requests anew
+}
 
 // Receiver takes what a Conn reads. Its methods do not block, and may be called
 // from several goroutines.
 type Receiver interface {
-	// Receive takes one message or batch, not yet checked. Via is the request
-	// whose response carried it, or zero. If owned is false, data is valid only
-	// until Receive returns. It reports whether request via is now settled, so
-	// that its stream needs no resuming; an error without an id settles it too.
-	Receive(data []byte, owned bool, via int64) (settled bool)
+	// Receive takes one message or batch, not yet checked. If owned is false, data
+	// is valid only until Receive returns. It reports whether from.Request is now
+	// settled, so that its stream needs no resuming; an error without an id settles
+	// it too.
+	Receive(data []byte, owned bool, from Source) (settled bool)
 
 	// Failed says that request id will get no response. It is harmless for a
 	// request that is already settled. With id zero it says that the stream of
