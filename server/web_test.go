@@ -69,18 +69,22 @@ func (v *visitor) do(method string, body io.Reader, headers ...string) *reply {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	req, err := http.NewRequestWithContext(ctx, method, v.url, body)
 	must(v.t, err)
-	req.Header, req.Close = v.header.Clone(), true
+	req.Header = v.header.Clone()
 	for ; len(headers) > 0; headers = headers[2:] {
 		req.Header.Set(headers[0], headers[1])
 	}
 	if host := req.Header.Get("Host"); host != "" {
 		req.Host = host
 	}
-	resp, err := http.DefaultClient.Do(req) //nolint:bodyclose // hangUp does
+	// The request has a connection of its own. With "Connection: close" the server would
+	// not drain a body that it refuses, and a reset could overtake the refusal.
+	own := &http.Client{Transport: new(http.Transport)}
+	resp, err := own.Do(req) //nolint:bodyclose // hangUp does
 	must(v.t, err)
 	r := &reply{v: v, status: resp.StatusCode, header: resp.Header, body: resp.Body, hangUp: func() {
 		cancel()
 		resp.Body.Close()
+		own.CloseIdleConnections()
 	}}
 	v.t.Cleanup(r.hangUp)
 	if resp.Header.Get("Content-Type") == "text/event-stream" {
