@@ -87,7 +87,8 @@ func (h *Host) NewPool(opts PoolOptions) (*Pool, error) {
 // cannot be compared: a Session keeps those of the Get that opened it.
 //
 // While [PoolOptions.Max] Sessions are in use, Get waits. If ctx ends first, the
-// error is also an [*mcp.LimitError].
+// error is also an [*mcp.LimitError]. A Get that finds another opening the same
+// Session waits for that one, and returns only ctx's error if ctx ends first.
 func (p *Pool) Get(ctx context.Context, opts *SessionOptions) (s *session.Session, release func(), err error) {
 	if opts == nil {
 		opts = new(SessionOptions)
